@@ -1,0 +1,1 @@
+"""A recommendation service that reflects every rating at once."""

@@ -1,0 +1,1 @@
+"""Ids, ratings and the updatable sparse matrix. No I/O."""

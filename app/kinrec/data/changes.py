@@ -1,0 +1,64 @@
+"""Changes to ratings, as columns: what a file or a request brings and the log stores."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinrec.data.arrays import Floats, Indices, Integers
+
+# Timestamps are microseconds since 1970, UTC.
+UNDATED = -(2**63)  # older than any date
+NOW = 2**63 - 1  # like every future date, replaced by the store's clock on arrival
+
+# Keeps sums of squares far from overflow, in float32 too.
+MAX_MAGNITUDE = 1e12
+
+
+class Kind(IntEnum):
+    """What a change's value means. The numbers are stored."""
+
+    RATING = 0  # an explicit rating
+    COUNT = 1  # adds to the pair's total; the rating is log(1 + total)
+    TOTAL = 2  # replaces the pair's total
+    DELETE = 3
+
+
+@dataclass(frozen=True)
+class Changes:
+    """One change per position of the arrays, in order of arrival. A pair may repeat."""
+
+    user_ids: list[str]  # distinct
+    item_ids: list[str]
+    users: Indices  # positions in user_ids
+    items: Indices
+    values: Floats
+    timestamps: Integers
+    kinds: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def take(self, positions: Integers) -> "Changes":
+        """The changes at `positions`, with only the ids that they use."""
+        used_users, users = np.unique(self.users[positions], return_inverse=True)
+        used_items, items = np.unique(self.items[positions], return_inverse=True)
+        return Changes(
+            [self.user_ids[user] for user in used_users.tolist()],
+            [self.item_ids[item] for item in used_items.tolist()],
+            users.astype(np.uint32),
+            items.astype(np.uint32),
+            self.values[positions],
+            self.timestamps[positions],
+            self.kinds[positions],
+        )
+
+    def ratings(self) -> Floats:
+        """The rating that each value stands for by itself."""
+        return as_ratings(self.values, self.kinds)
+
+
+def as_ratings(values: Floats, kinds: NDArray[np.uint8]) -> Floats:
+    """Explicit ratings as they are, and log(1 + total) for counts, net returns counting as 0."""
+    return np.where(kinds == Kind.RATING, values, np.log1p(np.maximum(values, 0)))

@@ -1,0 +1,57 @@
+"""What an id may be, and the mapping between ids and row numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from kinrec.data.arrays import grown
+
+MAX_ID_BYTES = 256
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def id_problem(text: str) -> str | None:
+    """Why `text` cannot be an id, or None if it can."""
+    if not text:
+        return "is empty"
+    if _FORBIDDEN.search(text):
+        return "holds a control character or a lone surrogate"
+    if len(text.encode()) > MAX_ID_BYTES:
+        return f"is longer than {MAX_ID_BYTES} bytes"
+    return None
+
+
+class IdIndex:
+    """Numbers ids in order of first appearance, so every reader of the log agrees on them."""
+
+    def __init__(self, ids: Sequence[str] = ()) -> None:
+        self.ids: list[str] = []
+        self._numbers: dict[str, int] = {}
+        self._tie_keys = np.zeros(0, np.int64)
+        self.add(ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, id_: str) -> int | None:
+        return self._numbers.get(id_)
+
+    @property
+    def tie_keys(self) -> NDArray[np.int64]:
+        """Of two equal scores the larger key wins. It depends on the id alone."""
+        return self._tie_keys[: len(self.ids)]
+
+    def add(self, ids: Sequence[str]) -> NDArray[np.uint32]:
+        """The number of each id, giving new ones the next free numbers."""
+        numbers = self._numbers
+        new = [id_ for id_ in dict.fromkeys(ids) if id_ not in numbers]
+        if new:
+            first, end = len(self.ids), len(self.ids) + len(new)
+            self._tie_keys = grown(self._tie_keys, end)
+            self._tie_keys[first:end] = [xxh3_64_intdigest(id_.encode()) >> 2 for id_ in new]
+            self.ids.extend(new)
+            numbers.update(zip(new, range(first, end), strict=True))
+        return np.fromiter(map(numbers.__getitem__, ids), np.uint32, len(ids))

@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Their messages are shown as they are."""
+
+
+class KinrecError(Exception):
+    """The command line prints the message; the API sends it as `detail`."""
+
+
+class InvalidInput(KinrecError):
+    """A file, request or setting cannot be used."""
+
+
+class NotFound(KinrecError):
+    """The store does not know the id."""
+
+
+class NeedsBuild(KinrecError):
+    """The answer needs a table that is not maintained."""
+
+
+class StoreUnavailable(KinrecError):
+    """Redis is down, loading or full. Trying again later may work."""
+
+
+class StoreUnusable(KinrecError):
+    """Redis is set up to lose data, or holds a format that this release cannot read."""

@@ -1,0 +1,1 @@
+"""Scoring a row against all others, and tables of the best k."""

@@ -1,0 +1,1 @@
+"""From neighbourhoods to ranked lists."""

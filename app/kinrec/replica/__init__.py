@@ -1,0 +1,1 @@
+"""Keeps the data in memory in step with the store."""

@@ -1,0 +1,1 @@
+"""Every Redis command, and the formats that are stored."""
