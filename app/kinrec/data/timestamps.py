@@ -97,7 +97,7 @@ def _from_spelling(text: str, order: DateOrder | None) -> datetime:
     try:
         # dateutil fills gaps from its default, so two defaults expose a partial date.
         moment, other = (
-            parser.parse(spelling, default, tzinfos=_zone_offset)
+            parser.parse(spelling, default=default, tzinfos=_zone_offset)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
         moment.utcoffset()  # raises for an offset of a day or more
