@@ -87,7 +87,7 @@ def _from_number(number: float) -> int:
             microseconds = round(float(number) * scale)
             if microseconds >= _EARLIEST:
                 return microseconds
-    raise ValueError("the number is out of range for a Unix time")
+    raise ValueError("a number of that size is out of range for a Unix time")
 
 
 def _from_spelling(text: str, order: DateOrder | None) -> datetime:

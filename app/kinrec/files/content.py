@@ -1,0 +1,45 @@
+"""Tells from a column's first values what sort of thing it holds."""
+
+import re
+from contextlib import suppress
+from statistics import median
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinrec.data.timestamps import date_readings, parse_timestamp
+from kinrec.files.numbers import looks_numeric
+from kinrec.files.table import Table
+
+Content = Literal[
+    "nothing", "row numbers", "small numbers", "numbers", "unix times", "dates", "text"
+]
+
+_HIGHEST_RATING = 100
+_SMALLEST_TIME = 1900_01_01  # a compact date; Unix times are larger still
+_SAMPLE_ROWS = 500
+
+
+def column_content(table: Table, column: int) -> Content:
+    """What most of the column's first values are."""
+    values = table.columns[column]
+    values = values.filter(pc.not_equal(values, ""))[:_SAMPLE_ROWS]
+    texts = [text.strip() for text in values.to_pylist() if text.strip()]
+    if not texts:
+        return "nothing"
+    if looks_numeric(pa.array(texts)).mean() < 0.5:
+        return "dates" if median(map(_is_date, texts[:50])) else "text"
+    if len(texts) > 2 and texts == [str(row) for row in range(len(texts))]:
+        return "row numbers"
+    sizes = [float(whole[1] or 0) for text in texts if (whole := re.match(r"[+-]?(\d*)", text))]
+    if median(sizes) >= _SMALLEST_TIME:
+        return "unix times"
+    return "small numbers" if max(sizes) <= _HIGHEST_RATING else "numbers"
+
+
+def _is_date(text: str) -> bool:
+    with suppress(ValueError):
+        parse_timestamp(text)
+        return True
+    return bool(date_readings(text))

@@ -1,0 +1,130 @@
+"""Writes ratings in a form that `read_ratings` gives back exactly."""
+
+import gzip
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import csv as arrow_csv
+
+from kinrec.data.changes import UNDATED, Changes, Kind
+from kinrec.errors import InvalidInput
+from kinrec.files.formula_guard import MARKER_COLUMN, guarded
+from kinrec.files.options import EXPORT_FORMATS
+from kinrec.files.rating_columns import TOTAL_COLUMN
+
+_BATCH_ROWS = 1 << 16
+_MISLEADING_ENDINGS = (".json", ".tsv", ".xls", ".xlsx", ".zip")
+
+
+def write_ratings(changes: Changes, destination: str, file_format: str | None = None) -> None:
+    """Writes to standard output if `destination` is "-". A file appears whole or not at all."""
+    file_format = file_format or _format_from_name(destination)
+    if file_format not in EXPORT_FORMATS:
+        raise InvalidInput(f"--format is one of {', '.join(EXPORT_FORMATS)}, not {file_format!r}")
+    layout = file_format.removesuffix(".gz")
+    table = _as_table(changes, guard_formulas=layout == "csv")
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(_output(destination))
+            if file_format.endswith(".gz") or destination.lower().endswith(".gz"):
+                stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
+            {"csv": _write_csv, "jsonl": _write_jsonl, "parquet": pq.write_table}[layout](
+                table, stream
+            )
+    except BrokenPipeError:
+        raise  # as in `| head`, which is no fault of the destination
+    except OSError as error:
+        raise InvalidInput(f"cannot write {destination}: {error.strerror or error}") from None
+
+
+def _format_from_name(destination: str) -> str:
+    name = destination.lower().removesuffix(".gz")
+    if name.endswith((".jsonl", ".ndjson")):
+        return "jsonl"
+    if name.endswith(".parquet"):
+        return "parquet"
+    if name.endswith(_MISLEADING_ENDINGS):
+        raise InvalidInput(
+            f"cannot write {Path(name).suffix} files; end the name with .csv, .jsonl or .parquet, "
+            "or give --format"
+        )
+    return "csv"
+
+
+@contextmanager
+def _output(destination: str) -> Iterator[Any]:
+    if destination == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    path = Path(destination)
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = Path(os.path.realpath(path))
+    draft = path.with_name(f".kinrec-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _as_table(changes: Changes, guard_formulas: bool) -> Any:
+    user_ids, item_ids = changes.user_ids, changes.item_ids
+    extra = {}
+    totals = changes.kinds == Kind.TOTAL
+    if totals.any():
+        extra[TOTAL_COLUMN] = pa.array(changes.values, mask=~totals)
+    if guard_formulas:
+        (user_ids, risky_users), (item_ids, risky_items) = guarded(user_ids), guarded(item_ids)
+        marks = risky_users[changes.users] + np.uint8(2) * risky_items[changes.items]
+        if marks.any():
+            extra[MARKER_COLUMN] = pa.array([None, "user", "item", "user+item"]).take(marks)
+    undated = changes.timestamps == UNDATED
+    return pa.table(
+        {
+            "user": pa.array(user_ids, pa.large_string()).take(changes.users),
+            "item": pa.array(item_ids, pa.large_string()).take(changes.items),
+            "rating": changes.ratings(),
+            "timestamp": pa.array(changes.timestamps, pa.timestamp("us", "UTC"), mask=undated),
+            **extra,
+        }
+    )
+
+
+def _with_iso_dates(table: Any) -> Iterator[Any]:
+    position = table.column_names.index("timestamp")
+    for batch in table.to_batches(_BATCH_ROWS):
+        # Arrow spells these 2024-01-31 09:30:00.000000, many times faster than by strftime.
+        dates = batch["timestamp"].cast(pa.timestamp("us")).cast(pa.string())
+        dates = pc.replace_substring(pc.replace_substring(dates, " ", "T"), ".000000", "")
+        yield batch.set_column(position, "timestamp", pc.binary_join_element_wise(dates, "Z", ""))
+
+
+def _write_csv(table: Any, stream: Any) -> None:
+    stream.write(f"{','.join(table.column_names)}\n".encode())
+    for batch in _with_iso_dates(table):
+        arrow_csv.write_csv(batch, stream, arrow_csv.WriteOptions(include_header=False))
+
+
+def _write_jsonl(table: Any, stream: Any) -> None:
+    encoder = msgspec.json.Encoder()
+    for batch in _with_iso_dates(table):
+        stream.write(encoder.encode_lines(batch.to_pylist()))

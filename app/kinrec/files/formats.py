@@ -1,0 +1,31 @@
+"""From a file of any supported format to a table. The content decides, not the file's name."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+from kinrec.errors import InvalidInput
+from kinrec.files.delimited import read_delimited
+from kinrec.files.json_records import is_json, read_json
+from kinrec.files.options import ReadOptions
+from kinrec.files.parquet import is_parquet, read_parquet
+from kinrec.files.source import as_utf8, read_bytes
+from kinrec.files.table import Table
+from kinrec.files.workbook import is_workbook, read_workbook
+
+
+def read_table(source: str, options: ReadOptions, known_names: Set[str]) -> Table:
+    """`known_names` are the `name_key`s by which a header can be told from a title or data."""
+    content = read_bytes(source)
+    if is_parquet(content):
+        return read_parquet(content)
+    if is_workbook(content):
+        return read_workbook(content, options, known_names)
+    content, encoding = as_utf8(content, options.encoding)
+    if not content or content.isspace():
+        # JSON Lines has no other way to say that there are no rows.
+        if not source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
+            raise InvalidInput("it is empty")
+        content = b"[]"
+    if is_json(content):
+        return replace(read_json(content), encoding=encoding)
+    return replace(read_delimited(content, options, known_names), encoding=encoding)

@@ -1,0 +1,85 @@
+"""Reads JSON Lines, and JSON documents that hold a list of objects."""
+
+import io
+import re
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from kinrec.errors import InvalidInput
+from kinrec.files.limits import check_line_lengths, check_shape
+from kinrec.files.table import Problem, Table, Text, text_column
+
+# Stricter than a first brace, with which a CSV of {GUID}s begins too.
+_OPENING = re.compile(rb'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
+_BATCH_RECORDS = 20_000  # only so many are Python objects at a time
+_decode_record = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def is_json(text: bytes) -> bool:
+    return _OPENING.match(text) is not None
+
+
+def read_json(text: bytes) -> Table:
+    try:
+        records = _document_records(text)
+    except RecursionError:
+        raise InvalidInput("its JSON is nested too deeply") from None
+    except msgspec.DecodeError as error:
+        if not re.match(rb'\s*\{ *["}]', text):
+            raise InvalidInput(f"it is not valid JSON ({error})") from None
+        check_line_lengths(text)
+        lines = enumerate(io.BytesIO(text), 1)
+        return _table(((number, line) for number, line in lines if not line.isspace()), "line")
+    return _table(enumerate(records, 1), "record")
+
+
+def _document_records(text: bytes) -> list[msgspec.Raw]:
+    """The records of `[…]`, of a wrapper such as `{"ratings": […]}`, or a lone object."""
+    if re.match(rb"\s*\[", text):
+        return msgspec.json.decode(text, type=list[msgspec.Raw])
+    members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    lists = [key for key, value in members.items() if re.match(rb"\[\s*\{", memoryview(value))]
+    if len(lists) > 1:
+        raise InvalidInput(f"it holds several lists of objects ({', '.join(lists[:5])}); keep one")
+    if lists:
+        return msgspec.json.decode(members[lists[0]], type=list[msgspec.Raw])
+    return [msgspec.Raw(text)]
+
+
+def _table(numbered: Iterable[tuple[int, bytes | msgspec.Raw]], unit: str) -> Table:
+    chunks: dict[str, list[Text]] = {}
+    lines = [np.zeros(0, np.int64)]
+    broken: list[Problem] = []
+    rows = 0
+    numbered = iter(numbered)
+    while batch := list(islice(numbered, _BATCH_RECORDS)):
+        records = _decode(batch, broken)
+        keys = dict.fromkeys(chain(chunks, chain.from_iterable(records.values())))
+        check_shape(rows + len(records), len(keys))
+        for key in keys:
+            if key not in chunks:
+                chunks[key] = [pa.repeat("", rows)]
+            chunks[key].append(text_column(record.get(key) for record in records.values()))
+        lines.append(np.fromiter(records, np.int64))
+        rows += len(records)
+    columns = [pa.chunked_array(column) for column in chunks.values()]
+    return Table(list(chunks), columns, np.concatenate(lines), unit, broken)
+
+
+def _decode(
+    batch: list[tuple[int, bytes | msgspec.Raw]], broken: list[Problem]
+) -> dict[int, dict[str, Any]]:
+    records = {}
+    for number, encoded in batch:
+        try:
+            records[number] = _decode_record(encoded)
+        except msgspec.DecodeError as error:
+            broken.append(Problem(number, f"it is not a valid JSON object ({error})"))
+        except RecursionError:
+            broken.append(Problem(number, "it is nested too deeply"))
+    return records

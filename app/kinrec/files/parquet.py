@@ -1,0 +1,57 @@
+"""Reads Parquet."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kinrec.errors import InvalidInput
+from kinrec.files.limits import check_shape, check_size
+from kinrec.files.table import Table, Text
+
+
+def is_parquet(content: bytes) -> bool:
+    return content.startswith((b"PAR1\x15", b"PAR1\x00"))
+
+
+def read_parquet(content: bytes) -> Table:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        names = file.schema_arrow.names
+        check_shape(file.metadata.num_rows, len(names))
+        chunks: list[list[Text]] = [[] for _ in names]
+        size = 0
+        for batch in file.iter_batches():
+            size += batch.nbytes
+            check_size(size)
+            for column, values in zip(chunks, batch.columns, strict=True):
+                column.append(_as_text(values))
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InvalidInput(f"the Parquet data is truncated or damaged ({error})") from None
+    columns = [pa.chunked_array(column, pa.string()) for column in chunks]
+    return Table(names, columns, np.arange(1, file.metadata.num_rows + 1), "row")
+
+
+def _as_text(values: Any) -> Text:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp("us"), safe=False)  # drops the zone, leaving UTC
+    try:
+        if values.type == pa.uuid():
+            return pa.array([str(value or "") for value in values.to_pylist()], pa.string())
+        text = values.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.nulls(len(values), pa.string())  # lists, structs and raw bytes
+    if pa.types.is_floating(values.type):
+        text = _tidy_floats(values.cast(pa.float64()), text)
+    return text.fill_null("")
+
+
+def _tidy_floats(numbers: Any, text: Text) -> Text:
+    """pandas stores integer ids as floats once one is missing, and the missing one as NaN."""
+    whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+    digits = pc.if_else(whole, numbers, 0).cast(pa.int64(), safe=False).cast(pa.string())
+    return pc.if_else(pc.is_nan(numbers), "", pc.if_else(whole, digits, text))

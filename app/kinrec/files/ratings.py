@@ -1,0 +1,171 @@
+"""From a user's file to validated changes, with a report of what was found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kinrec.data.arrays import Floats, Indices, Integers, Mask
+from kinrec.data.changes import MAX_MAGNITUDE, UNDATED, Changes, Kind
+from kinrec.data.ids import id_problem
+from kinrec.errors import InvalidInput
+from kinrec.files.columns import known_names
+from kinrec.files.dates import UNREADABLE, DateColumn
+from kinrec.files.formats import read_table
+from kinrec.files.formula_guard import unguarded
+from kinrec.files.numbers import read_numbers
+from kinrec.files.options import ReadOptions, parse_columns
+from kinrec.files.rating_columns import TOTAL_COLUMN, VOCABULARY, find_rating_columns
+from kinrec.files.rejections import Rejections
+from kinrec.files.table import Problem, Table, distinct, quoted, to_mask
+
+__all__ = ["Problem", "RatingsFile", "ReadOptions", "parse_columns", "read_ratings"]
+
+# A row takes its value from the first of these that it fills.
+_VALUE_KINDS = {TOTAL_COLUMN: Kind.TOTAL, "rating": Kind.RATING, "count": Kind.COUNT}
+_NESTED = "is a list or an object"
+
+
+@dataclass(frozen=True)
+class RatingsFile:
+    changes: Changes  # the accepted rows in file order, repeats included
+    columns: dict[str, str]  # role -> the column that was used
+    encoding: str | None  # None for Parquet and workbooks
+    pairs: int
+    not_above_zero: int
+    skipped: int  # rows with no user
+    rejected: int
+    problems: list[Problem]  # the first rejected rows
+    unit: str  # what a problem's `line` counts: line, row or record
+
+    @property
+    def rows(self) -> int:
+        return self.accepted + self.skipped + self.rejected
+
+    @property
+    def accepted(self) -> int:
+        return len(self.changes)
+
+    @property
+    def repeated(self) -> int:
+        return self.accepted - self.pairs
+
+
+def read_ratings(source: str, options: ReadOptions) -> RatingsFile:
+    """Reads and checks the whole of a file, or of standard input if `source` is "-"."""
+    names = known_names(VOCABULARY, options.columns)
+    try:
+        return _as_ratings(read_table(source, options, names), options)
+    except InvalidInput as error:
+        raise InvalidInput(f"{'standard input' if source == '-' else source}: {error}") from None
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+def _as_ratings(table: Table, options: ReadOptions) -> RatingsFile:
+    if not table.columns:
+        table = _with_no_rows(table)
+        options = ReadOptions(skip_invalid=options.skip_invalid)
+    roles = find_rating_columns(table, options.columns)
+    filled = ~table.blank_rows()
+    guests = filled & to_mask(pc.equal(table.columns[roles["user"]], ""))
+    rejections = Rejections(table, filled & ~guests)
+    users = _read_ids(table, "user", roles["user"], rejections)
+    items = _read_ids(table, "item", roles["item"], rejections)
+    values, kinds = _read_values(table, roles, options, rejections)
+    timestamps = _read_timestamps(table, roles.get("timestamp"), options, rejections)
+    if rejections.count and not options.skip_invalid:
+        raise rejections.as_error()
+
+    kept = rejections.accepted
+    user_ids, user_rows = _used_ids(*users, kept)
+    item_ids, item_rows = _used_ids(*items, kept)
+    changes = Changes(
+        user_ids, item_ids, user_rows, item_rows, values[kept], timestamps[kept], kinds[kept]
+    )
+    return RatingsFile(
+        changes=changes,
+        columns={role: table.label(column) for role, column in roles.items()},
+        encoding=table.encoding,
+        pairs=_count_pairs(changes),
+        not_above_zero=int(np.count_nonzero(changes.values <= 0)),
+        skipped=int(guests.sum()),
+        rejected=rejections.count,
+        problems=rejections.problems,
+        unit=table.unit,
+    )
+
+
+def _with_no_rows(table: Table) -> Table:
+    """JSON without records has no keys to take for columns."""
+    nothing = pa.chunked_array([], pa.string())
+    return replace(table, names=["user", "item"], columns=[nothing] * 2, lines=table.lines[:0])
+
+
+def _read_ids(
+    table: Table, role: str, column: int, rejections: Rejections
+) -> tuple[list[str], Indices]:
+    texts, rows = distinct(unguarded(table, column))
+    ids = texts.to_pylist()
+    problems = [_NESTED if id_ is None else id_problem(id_) for id_ in ids]
+    faulty = np.array([problem is not None for problem in problems], bool)
+    rejections.reject(faulty[rows], lambda row: f"the {role} {problems[rows[row]]}")
+    return ids, rows
+
+
+def _used_ids(ids: list[str], rows: Indices, kept: Mask) -> tuple[list[str], Indices]:
+    rows = rows[kept]
+    used = np.zeros(len(ids), bool)
+    used[rows] = True
+    order = sorted(np.flatnonzero(used).tolist(), key=ids.__getitem__)
+    ranks = np.zeros(len(ids), np.uint32)
+    ranks[order] = np.arange(len(order))
+    return [ids[position] for position in order], ranks[rows]
+
+
+def _read_values(
+    table: Table, roles: Mapping[str, int], options: ReadOptions, rejections: Rejections
+) -> tuple[Floats, NDArray[np.uint8]]:
+    values = np.ones(len(table.lines))
+    kinds = np.full(len(values), Kind.RATING, np.uint8)
+    present = [role for role in _VALUE_KINDS if role in roles]
+    unset = np.full(len(values), bool(present))
+    for role in present:
+        numbers = read_numbers(table, roles[role], options.decimal)
+        taken = unset & numbers.filled
+        np.copyto(values, numbers.values, where=taken)
+        kinds[taken] = _VALUE_KINDS[role]
+        unset &= ~taken
+
+    def fault(row: int) -> str:
+        role = next(role for role in present if _VALUE_KINDS[role] == kinds[row])
+        text = table.columns[roles[role]][row].as_py()
+        if text is None:
+            return f"the {role} {_NESTED}"
+        cause = "is not a number" if np.isnan(values[row]) else f"is beyond {MAX_MAGNITUDE:g}"
+        return f"the {role} {quoted(text)} {cause}"
+
+    # Among stars, a blank that became 1 would be the worst rating.
+    rejections.reject(unset, lambda _: f"the {'rating' if 'rating' in roles else 'count'} is empty")
+    rejections.reject(~(np.abs(values) <= MAX_MAGNITUDE), fault)
+    return values, kinds
+
+
+def _read_timestamps(
+    table: Table, column: int | None, options: ReadOptions, rejections: Rejections
+) -> Integers:
+    if column is None:
+        return np.full(len(table.lines), UNDATED)
+    dates = DateColumn(table, column, options.dates)
+    timestamps = dates.read()
+    rejections.reject(timestamps == UNREADABLE, lambda row: f"bad timestamp: {dates.reason(row)}")
+    return timestamps
+
+
+def _count_pairs(changes: Changes) -> int:
+    pairs = changes.users.astype(np.uint64) << 32 | changes.items
+    pairs.sort()
+    return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + min(len(pairs), 1)

@@ -1,0 +1,37 @@
+"""Counts the rows that cannot be used, and explains the first few."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kinrec.data.arrays import Mask
+from kinrec.errors import InvalidInput
+from kinrec.files.table import Problem, Table
+
+MAX_PROBLEMS = 20
+
+
+class Rejections:
+    def __init__(self, table: Table, candidates: Mask) -> None:
+        self.accepted = candidates.copy()
+        self.count = len(table.broken)
+        self.problems = table.broken[:MAX_PROBLEMS]
+        self._table = table
+
+    def reject(self, rows: Mask, reason: Callable[[int], str]) -> None:
+        """A row is counted once, for the first thing that is wrong with it."""
+        new = np.flatnonzero(rows & self.accepted)
+        self.accepted[new] = False
+        self.count += len(new)
+        first = [
+            Problem(int(self._table.lines[row]), reason(row)) for row in new[:MAX_PROBLEMS].tolist()
+        ]
+        self.problems = sorted(self.problems + first)[:MAX_PROBLEMS]
+
+    def as_error(self) -> InvalidInput:
+        listed = [f"  {self._table.unit} {line}: {reason}" for line, reason in self.problems]
+        if self.count > len(listed):
+            listed.append(f"  and {self.count - len(listed):,} more")
+        rows = "1 row is" if self.count == 1 else f"{self.count:,} rows are"
+        advice = "Correct the file, or import the other rows with --skip-invalid."
+        return InvalidInput("\n".join([f"{rows} invalid, so nothing was read:", *listed, advice]))
