@@ -16,12 +16,15 @@ from kinrec.files.table import Problem, Table, Text, text_column
 
 # Stricter than a first brace, with which a CSV of {GUID}s begins too.
 _OPENING = re.compile(rb'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
+# The first line may be a comment, or what is left of a record.
+_LINES = re.compile(rb'\s*(?:[^\s\[][^\n]+\n)?\{ *"[^"\n]*" *:')
+_SAMPLE_BYTES = 1 << 16
 _BATCH_RECORDS = 20_000  # only so many are Python objects at a time
 _decode_record = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def is_json(text: bytes) -> bool:
-    return _OPENING.match(text) is not None
+    return bool(_OPENING.match(text) or _LINES.match(text[:_SAMPLE_BYTES]))
 
 
 def read_json(text: bytes) -> Table:
@@ -30,7 +33,7 @@ def read_json(text: bytes) -> Table:
     except RecursionError:
         raise InvalidInput("its JSON is nested too deeply") from None
     except msgspec.DecodeError as error:
-        if not re.match(rb'\s*\{ *["}]', text):
+        if not _LINES.match(text[:_SAMPLE_BYTES]):
             raise InvalidInput(f"it is not valid JSON ({error})") from None
         check_line_lengths(text)
         lines = enumerate(io.BytesIO(text), 1)

@@ -31,6 +31,8 @@ def read_parquet(content: bytes) -> Table:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InvalidInput(f"the Parquet data is truncated or damaged ({error})") from None
     columns = [pa.chunked_array(column, pa.string()) for column in chunks]
+    if any(len(column) != file.metadata.num_rows for column in columns):
+        raise InvalidInput("the Parquet data is damaged (it lacks rows that it announces)")
     return Table(names, columns, np.arange(1, file.metadata.num_rows + 1), "row")
 
 

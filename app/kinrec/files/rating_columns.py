@@ -53,6 +53,8 @@ _VALUE_ROLES = ("rating", "count", TOTAL_COLUMN)
 _NOT_A_RATING = re.compile(
     r"unnamed\d*|index(level\d)?|row|id|year|.*(price|cost)|(order|invoice|session|row)(id|no)"
 )
+_LIKE_A_RATING = re.compile(r"rating|^(dis)?liked?$|^vote$|^thumb")
+_ID_NAME = re.compile(r"(?:\b|_)(?:id|ID)$|[a-z]I[dD]$")
 _TIMES = ("dates", "unix times")
 
 
@@ -115,31 +117,31 @@ def _refuse_dropped_columns(
     table: Table, chosen: Mapping[str, str], found: Mapping[str, int], spare: Mapping[int, Content]
 ) -> None:
     for column, content in spare.items():
-        label = table.label(column)
-        name = label if table.names and table.names[column].strip() else column + 1
-        if content in _TIMES:
-            if not _is_settled("timestamp", chosen, found) and not _is_id(label):
+        name = table.names[column].strip() if table.names else None
+        reference = name or column + 1
+        if content in _TIMES or (name is None and "rating" in found and not chosen):
+            if not _is_settled("timestamp", chosen, found) and not _ID_NAME.search(name or ""):
                 raise InvalidInput(
-                    f"{label} may hold the time of each rating; "
-                    f"use it with --columns timestamp={name}, or leave it out with timestamp="
+                    f"{table.label(column)} may hold the time of each rating; use it with "
+                    f"--columns timestamp={reference}, or leave it out with timestamp="
                 )
-        elif not _is_settled("rating", chosen, found) and _may_be_rating(table, column, content):
+        elif "rating" not in chosen and _may_be_rating(name, column, content, found):
             raise InvalidInput(
-                f"{label} may hold ratings or counts; use it with --columns rating={name} or "
-                f"count={name}, or give every row a rating of 1 with rating="
+                f"{table.label(column)} may hold ratings or counts; use it with --columns "
+                f"rating={reference} or count={reference}, or leave it out with rating="
             )
 
 
-def _is_id(name: str) -> bool:
-    return re.search(r"(?:\b|_)(?:id|ID)$|[a-z]I[dD]$", name) is not None
-
-
-def _may_be_rating(table: Table, column: int, content: Content) -> bool:
-    if table.names is None:
+def _may_be_rating(
+    name: str | None, column: int, content: Content, found: Mapping[str, int]
+) -> bool:
+    if "rating" not in found and _LIKE_A_RATING.search(name_key(name or "")):
         return True
-    name = table.names[column]
-    if "rating" in name_key(name):
+    if any(role in found for role in _VALUE_ROLES):
+        return False
+    if name is None:
         return True
-    if not name.strip():
+    if not name:
         return column > 0 and content != "text"  # the first is an index from pandas or R
-    return content != "text" and not _is_id(name) and not _NOT_A_RATING.fullmatch(name_key(name))
+    harmless = _ID_NAME.search(name) or _NOT_A_RATING.fullmatch(name_key(name))
+    return content != "text" and not harmless

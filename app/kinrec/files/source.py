@@ -16,7 +16,7 @@ _BLOCK_BYTES = 16 << 20
 # A file of ids has too few accents to tell one 8-bit code page from another: offered more of
 # them, detectors read the Latin-1 in MovieLens and Book-Crossing as Thai or Cyrillic.
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_DETECTED = (*_UNICODE, "cp1252", "cp932", "cp949", "gb18030")
+_DETECTED = (*_UNICODE, "ascii", "cp1252", "cp932", "cp949", "gb18030")
 
 
 def read_bytes(source: str) -> bytes:

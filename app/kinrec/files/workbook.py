@@ -46,7 +46,8 @@ def _choose_sheet(
         if wanted not in names:
             raise InvalidInput(f"--sheet {wanted} is not one of its sheets: {', '.join(names)}")
         names = [wanted]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheets = [sheet for sheet in loaded if sheet.height]
     if not sheets:
         raise InvalidInput("it is empty")
     named = [sheet for sheet in sheets if find_named_header(_head(sheet), known_names) is not None]
