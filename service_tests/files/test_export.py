@@ -6,9 +6,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kinrec.data.changes import MAX_MAGNITUDE, UNDATED, Changes, Kind
+from kinrec.data.changes import UNDATED, Changes, Kind
 from kinrec.data.ids import id_problem
 from kinrec.data.timestamps import parse_timestamp
+from kinrec.data.vocabulary import MAX_MAGNITUDE
 from kinrec.errors import InvalidInput
 from kinrec.files import export
 from kinrec.files.export import write_ratings

@@ -1,6 +1,6 @@
 """Array types and growth."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,4 +21,4 @@ def grown(array: _Array, size: int) -> _Array:
         return array
     larger = np.zeros_like(array, shape=(*array.shape[:-1], max(size, held + held // 2)))
     larger[..., :held] = array
-    return larger
+    return cast(_Array, larger)

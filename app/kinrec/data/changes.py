@@ -1,5 +1,6 @@
 """Changes to ratings, as columns: what a file or a request brings and the log stores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -11,9 +12,6 @@ from kinrec.data.arrays import Floats, Indices, Integers
 # Timestamps are microseconds since 1970, UTC.
 UNDATED = -(2**63)  # older than any date
 NOW = 2**63 - 1  # like every future date, replaced by the store's clock on arrival
-
-# Keeps sums of squares far from overflow, in float32 too.
-MAX_MAGNITUDE = 1e12
 
 
 class Kind(IntEnum):
@@ -36,6 +34,23 @@ class Changes:
     values: Floats
     timestamps: Integers
     kinds: NDArray[np.uint8]
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[tuple[str, str, float, int]], kind: Kind) -> "Changes":
+        """From (user, item, value, timestamp) tuples."""
+        user_ids: dict[str, int] = {}
+        item_ids: dict[str, int] = {}
+        users = [user_ids.setdefault(row[0], len(user_ids)) for row in rows]
+        items = [item_ids.setdefault(row[1], len(item_ids)) for row in rows]
+        return cls(
+            list(user_ids),
+            list(item_ids),
+            np.array(users, np.uint32),
+            np.array(items, np.uint32),
+            np.array([row[2] for row in rows], np.float64),
+            np.array([row[3] for row in rows], np.int64),
+            np.full(len(rows), kind, np.uint8),
+        )
 
     def __len__(self) -> int:
         return len(self.users)

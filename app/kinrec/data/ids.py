@@ -36,6 +36,13 @@ class IdIndex:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __deepcopy__(self, _: object) -> "IdIndex":
+        # The default would visit every id.
+        copy = IdIndex()
+        copy.ids, copy._numbers = self.ids.copy(), self._numbers.copy()
+        copy._tie_keys = self._tie_keys.copy()
+        return copy
+
     def find(self, id_: str) -> int | None:
         return self._numbers.get(id_)
 

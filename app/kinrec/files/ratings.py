@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kinrec.data.arrays import Floats, Indices, Integers, Mask
-from kinrec.data.changes import MAX_MAGNITUDE, UNDATED, Changes, Kind
+from kinrec.data.changes import UNDATED, Changes, Kind
 from kinrec.data.ids import id_problem
+from kinrec.data.vocabulary import MAX_MAGNITUDE
 from kinrec.errors import InvalidInput
 from kinrec.files.columns import known_names
 from kinrec.files.dates import UNREADABLE, DateColumn

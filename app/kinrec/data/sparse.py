@@ -1,0 +1,215 @@
+"""A sparse matrix whose rows can be edited in place."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from kinrec.data.arrays import Indices, Integers, Mask
+from kinrec.jit import kernel
+
+START, END, LIMIT = 0, 1, 2
+
+
+class Rows(NamedTuple):
+    """What kernels see. Row r is `[spans[r, START] : spans[r, END]]` of both arrays."""
+
+    spans: Integers  # a row may grow up to spans[r, LIMIT] before it has to move
+    columns: Indices  # ascending within a row
+    values: NDArray[Any]
+
+
+class Edits(NamedTuple):
+    """Cells to write or remove: distinct, and sorted by row and then column."""
+
+    rows: Indices
+    columns: Indices
+    values: NDArray[Any]
+    keep: Mask
+
+    def transposed(self) -> "Edits":
+        order = np.argsort(self.columns, kind="stable")
+        return Edits(self.columns[order], self.rows[order], self.values[order], self.keep[order])
+
+
+def cell_keys(rows: Indices, columns: Indices) -> Integers:
+    """One integer per cell that sorts by row and then column."""
+    return (rows.astype(np.int64) << 32) | columns
+
+
+class SparseRows:
+    """Rows in one arena. A row that outgrows its place moves to the free end."""
+
+    def __init__(self, arrays: Rows) -> None:
+        self.arrays = arrays
+        self._spans = arrays.spans  # may hold spare rows beyond arrays.spans
+        self._free_from = int(arrays.spans[:, LIMIT].max(initial=0))
+
+    @classmethod
+    def empty(cls, dtype: DTypeLike) -> "SparseRows":
+        return cls.from_packed(np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0, dtype))
+
+    @classmethod
+    def from_packed(cls, lengths: Integers, columns: Indices, values: NDArray[Any]) -> "SparseRows":
+        """From rows that follow each other without gaps."""
+        return cls(Rows(_lay_out(lengths, lengths), columns, values))
+
+    def __len__(self) -> int:
+        return len(self.arrays.spans)
+
+    def lengths(self) -> Integers:
+        return self.arrays.spans[:, END] - self.arrays.spans[:, START]
+
+    def row(self, row: int) -> tuple[Indices, NDArray[Any]]:
+        """Views of one row's columns and values, valid until the next edit."""
+        spans, columns, values = self.arrays
+        start, end, _ = spans[row].tolist()
+        return columns[start:end], values[start:end]
+
+    def packed(self) -> tuple[Integers, Indices, NDArray[Any]]:
+        """A copy, as `from_packed` takes it."""
+        lengths = self.lengths()
+        copy = _moved(self.arrays, _lay_out(lengths, lengths), int(lengths.sum()))
+        return lengths, copy.columns, copy.values
+
+    def __deepcopy__(self, _: object) -> "SparseRows":
+        return SparseRows.from_packed(*self.packed())
+
+    def transposed(self, width: int) -> "SparseRows":
+        return SparseRows.from_packed(*_transpose(self.arrays, width))
+
+    def grow(self, rows: int) -> None:
+        """Append empty rows until there are `rows`."""
+        if rows > len(self._spans):
+            spare = np.zeros((rows + rows // 2 - len(self._spans), 3), np.int64)
+            self._spans = np.concatenate([self._spans, spare])
+        if rows > len(self):
+            self.arrays = self.arrays._replace(spans=self._spans[:rows])
+
+    def edit(self, edits: Edits) -> None:
+        done = 0
+        while True:
+            done, self._free_from, missing = _edit(self.arrays, edits, done, self._free_from)
+            if not missing:
+                return
+            self._repack(missing + len(edits.rows) - done)
+
+    def _repack(self, extra: int) -> None:
+        """Drop the holes that moved rows left. The free quarter makes this rare."""
+        lengths, spans = self.lengths(), self.arrays.spans
+        room = np.minimum(spans[:, LIMIT] - spans[:, START], _with_slack(lengths))
+        self._free_from = int(room.sum())
+        size = (self._free_from + extra) * 5 // 4
+        self.arrays = _moved(self.arrays, _lay_out(lengths, room), size)
+        self._spans = self.arrays.spans
+
+
+def _lay_out(lengths: Integers, room: Integers) -> Integers:
+    limits = np.cumsum(room)
+    return np.column_stack([limits - room, limits - room + lengths, limits])
+
+
+@kernel
+def _with_slack(length: Any) -> Any:
+    return length + length // 8 + 2
+
+
+@kernel
+def _copy_cells(source: Rows, start: int, end: int, target: Rows, to: int) -> None:
+    for offset in range(np.uint64(end - start)):
+        target.columns[np.uint64(to) + offset] = source.columns[np.uint64(start) + offset]
+        target.values[np.uint64(to) + offset] = source.values[np.uint64(start) + offset]
+
+
+def _moved(source: Rows, spans: Integers, size: int) -> Rows:
+    target = Rows(spans, np.empty(size, np.uint32), np.empty(size, source.values.dtype))
+    _copy_rows(source, target)
+    return target
+
+
+@kernel
+def _copy_rows(source: Rows, target: Rows) -> None:
+    for row in range(len(source.spans)):
+        start, end = source.spans[row, START], source.spans[row, END]
+        _copy_cells(source, start, end, target, target.spans[row, START])
+
+
+@kernel
+def cells_in(matrix: Rows, rows: Indices) -> int:
+    cells = 0
+    for row in rows:
+        cells += matrix.spans[row, END] - matrix.spans[row, START]
+    return cells
+
+
+@kernel
+def seek(matrix: Rows, row: int, column: int) -> int:
+    """The position of the row's first cell at or after `column`."""
+    low: int = matrix.spans[row, START]
+    high = matrix.spans[row, END]
+    while low < high:
+        middle = (low + high) // 2
+        if matrix.columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _edit(matrix: Rows, edits: Edits, first: int, free_from: int) -> tuple[int, int, int]:
+    """Merge edits row by row. Returns how far it got, the free end, and the room it lacked."""
+    spans = matrix.spans
+    while first < len(edits.rows):
+        row, last = edits.rows[first], first
+        while last < len(edits.rows) and edits.rows[last] == row:
+            last += 1
+        start, end = spans[row, START], spans[row, END]
+        split = seek(matrix, row, edits.columns[first])
+        most = end - split + last - first
+        tail = Rows(spans, np.empty(most, np.uint32), np.empty(most, matrix.values.dtype))
+        old, size = split, 0
+        for edit in range(first, last):
+            while old < end and matrix.columns[old] <= edits.columns[edit]:
+                if matrix.columns[old] < edits.columns[edit]:
+                    tail.columns[size], tail.values[size] = matrix.columns[old], matrix.values[old]
+                    size += 1
+                old += 1
+            if edits.keep[edit]:
+                tail.columns[size], tail.values[size] = edits.columns[edit], edits.values[edit]
+                size += 1
+        if split + size != old:  # otherwise the cells after the last edit stay where they are
+            _copy_cells(matrix, old, end, tail, size)
+            size, old = size + end - old, end
+        new_end = split + size + end - old
+        if new_end > spans[row, LIMIT]:
+            room = _with_slack(new_end - start)
+            if free_from + room > len(matrix.columns):
+                return first, free_from, room
+            _copy_cells(matrix, start, split, matrix, free_from)
+            split, new_end = split - start + free_from, new_end - start + free_from
+            spans[row, START], spans[row, LIMIT] = free_from, free_from + room
+            free_from += room
+        _copy_cells(tail, 0, size, matrix, split)
+        spans[row, END] = new_end
+        first = last
+    return first, free_from, 0
+
+
+@kernel
+def _transpose(matrix: Rows, width: int) -> tuple[Integers, Indices, NDArray[Any]]:
+    lengths = np.zeros(width, np.int64)
+    for row in range(len(matrix.spans)):
+        for cell in range(matrix.spans[row, START], matrix.spans[row, END]):
+            lengths[matrix.columns[cell]] += 1
+    places, total = np.empty(width, np.uint64), 0
+    for column in range(width):
+        places[column] = total
+        total += lengths[column]
+    rows, values = np.empty(total, np.uint32), np.empty(total, matrix.values.dtype)
+    for row in range(len(matrix.spans)):
+        for cell in range(matrix.spans[row, START], matrix.spans[row, END]):
+            place = places[matrix.columns[cell]]
+            rows[place], values[place] = row, matrix.values[cell]
+            places[matrix.columns[cell]] += np.uint64(1)
+    return lengths, rows, values

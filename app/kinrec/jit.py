@@ -1,0 +1,39 @@
+"""How kernels are compiled, and where the machine code is cached."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+from xxhash import xxh3_64_hexdigest
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_KERNEL_FOLDERS = ("data", "measures", "neighbours", "ranking")
+
+
+def _choose_cache_folder() -> bool:
+    """Point Numba at a folder named after the kernels' source. False if none is writable.
+
+    Numba notices edits only to a kernel's own file, not to the files of the kernels it calls.
+    """
+    package = Path(__file__).parent
+    sources = sorted(path for part in _KERNEL_FOLDERS for path in (package / part).glob("*.py"))
+    digest = xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sources))
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("kinrec")) / digest
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    numba.config.CACHE_DIR = str(folder)
+    return os.access(folder, os.W_OK)
+
+
+# NumPy's error model drops the test before each division, which lets loops vectorise.
+OPTIONS = {"cache": _choose_cache_folder(), "error_model": "numpy"}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use. Kernels release the GIL, so plain threads run them in parallel."""
+    return cast(_Function, numba.njit(nogil=True, **OPTIONS)(function))

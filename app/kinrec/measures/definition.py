@@ -1,0 +1,118 @@
+"""What a measure is: sums to accumulate over shared columns, and a formula that finishes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from math import isfinite
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, register_jitable
+
+from kinrec.data.matrix import COUNT, HIGHEST, SQUARES, SUM, Side
+from kinrec.jit import OPTIONS
+
+_Formula = TypeVar("_Formula", bound=Callable[..., float])
+
+_F4, _F8 = types.float32, types.float64
+_LOOP = types.void(
+    types.CPointer(_F8), _F8, types.CPointer(_F8), _F8, types.CPointer(_F4), types.int64
+)
+
+
+class Overlap(NamedTuple):
+    """Each shared column, rated x and y, adds `constant + linear (x + y) + product x y` to n_ab.
+
+    A row's size n_a is its overlap with itself. With a `width` of 6 the sums are instead the
+    count of shared columns and their Σx, Σy, Σx², Σy² and Σxy.
+    """
+
+    constant: float
+    linear: float
+    product: float
+    size: int  # the row of Side.summary that holds n_a
+    width: int = 1
+
+
+BINARY = Overlap(1.0, 0.0, 0.0, COUNT)
+GRADED = Overlap(0.0, 0.5, 0.0, SUM)
+PRODUCT = Overlap(0.0, 0.0, 1.0, SQUARES)
+MOMENTS = Overlap(0.0, 0.0, 0.0, COUNT, width=6)
+
+
+def formula(function: _Formula) -> _Formula:
+    """Let compiled code call `function`, which stays plain Python too."""
+    return cast(_Formula, register_jitable(error_model="numpy")(function))
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    overlap: Overlap
+    formula: Callable[..., float]
+    uses_total: bool = False
+
+    def total(self, columns: Side) -> float:
+        """n: the non-empty columns, or for graded measures the sum of their highest ratings."""
+        if not self.uses_total:
+            return 0.0
+        highest = columns.summary(HIGHEST)
+        return float(np.count_nonzero(highest) if self.overlap is BINARY else highest.sum())
+
+    @property
+    def address(self) -> int:
+        """Where the compiled formula lives, for `finish`."""
+        return int(_compile(self.formula, self.overlap.width).address)
+
+
+@cache
+def _compile(score: Callable[..., float], width: int) -> Any:
+    """A loop over one row's candidates. Kernels call it by address, so they compile only once."""
+
+    def from_overlap(sums: Any, n_a: float, n_b: Any, n: float, scores: Any, count: int) -> None:
+        for b in range(count):
+            value = np.float32(score(sums[b], n_a, n_b[b], n))
+            scores[b] = value if isfinite(value) else 0
+
+    def from_moments(sums: Any, n_a: float, n_b: Any, n: float, scores: Any, count: int) -> None:
+        for b in range(count):
+            at = 6 * b
+            scores[b] = score(
+                sums[at], sums[at + 1], sums[at + 2], sums[at + 3], sums[at + 4], sums[at + 5]
+            )
+
+    loop: Any = from_overlap if width == 1 else from_moments
+    loop.__qualname__ = f"finish_{score.__name__}"  # a cache file of its own
+    return numba.cfunc(_LOOP, **OPTIONS)(loop)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def finish(
+    _: Any, address: Any, sums: Any, n_a: Any, n_b: Any, n: Any, scores: Any
+) -> tuple[Any, Any]:
+    """In a kernel, fill `scores` by the formula at `address`.
+
+    Numba's own function arguments would add some 200 µs to every call from Python.
+    """
+
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arrays = [
+            context.make_array(signature.args[at])(context, builder, values[at]) for at in (1, 3, 5)
+        ]
+        loop = ir.FunctionType(ir.VoidType(), [context.get_value_type(t) for t in _LOOP.args])
+        builder.call(
+            builder.inttoptr(values[0], loop.as_pointer()),
+            [
+                arrays[0].data,
+                values[2],
+                arrays[1].data,
+                values[4],
+                arrays[2].data,
+                arrays[2].nitems,
+            ],
+        )
+
+    return types.void(types.int64, _F8[::1], _F8, _F8[::1], _F8, _F4[::1]), call

@@ -1,0 +1,189 @@
+"""The edits that make a table equal to a rebuild, without rebuilding it.
+
+With the total pinned, a score depends on its two rows alone. So only scores with a changed row
+have changed, and since scores are symmetric, scoring the changed rows finds them all. Another
+row's list then keeps its unchanged members and takes each changed row that reaches its floor, the
+old k-th place. Every row outside is still below that floor, so the list needs a scan only if
+fewer than k are left.
+"""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrec.data.arrays import Indices, Integers, Mask, Scores
+from kinrec.data.matrix import RatingMatrix
+from kinrec.data.sparse import END, START, Edits, Rows, cell_keys
+from kinrec.jit import kernel
+from kinrec.neighbours.accumulate import Scratch
+from kinrec.neighbours.select import write_best
+from kinrec.neighbours.similarity import Problem, score_row
+from kinrec.neighbours.table import Table
+
+_FEWEST_OFFERS = 1 << 20
+
+
+class _Floors(NamedTuple):
+    """Per list, what it takes to enter it."""
+
+    scores: Scores
+    tie_keys: Integers
+
+
+class _Offers(NamedTuple):
+    """Changed rows that reach another list's floor."""
+
+    lists: Indices
+    rows: Indices
+    scores: Scores
+
+
+def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
+    """None if the changes reach so many lists that a rebuild takes less memory."""
+    similarity, k = table.spec.similarity(matrix, table.total), table.spec.k
+    old, size, tie_keys = table.lists.arrays, similarity.size, similarity.tie_keys
+    changed = table.changed_rows(matrix)
+    is_changed, affected = np.zeros(size, bool), np.zeros(size, bool)
+    is_changed[changed] = True
+    floors = _Floors(np.empty(size, np.float32), np.empty(size, np.int64))
+    _survey(old, k, is_changed, tie_keys, floors, affected)
+
+    room = max(_FEWEST_OFFERS, size * min(k, size))
+    offers = _Offers._make(np.empty(room, dtype) for dtype in (np.uint32, np.uint32, np.float32))
+    rescored, problem = similarity.empty_lists(len(changed), k), similarity.problem_for(changed)
+    count = _rescore(problem, changed, k, floors, similarity.scratch(), rescored, offers)
+    if count < 0:
+        return None
+    order = np.argsort(offers.lists[:count])
+    offers = _Offers._make(array[order] for array in offers)
+
+    affected[offers.lists] = True
+    others = np.flatnonzero(affected).astype(np.uint32)
+    patched, short = similarity.empty_lists(len(others), k), np.zeros(len(others), bool)
+    _patch(old, others, k, is_changed, offers, tie_keys, similarity.scratch(), patched, short)
+
+    groups = (
+        _difference(old, changed, rescored),
+        _difference(old, others[~short], patched._replace(spans=patched.spans[~short])),
+        _difference(old, others[short], similarity.nearest(others[short], k).arrays),
+    )
+    rows, columns, scores = (np.concatenate(parts) for parts in zip(*groups, strict=True))
+    order = np.argsort(cell_keys(rows, columns), kind="stable")
+    return Edits(rows[order], columns[order], scores[order], scores[order] > 0)
+
+
+def repaired(table: Table, matrix: RatingMatrix) -> Table:
+    """An up-to-date copy."""
+    edits = repair(table, matrix)
+    if edits is None:
+        return Table.build(matrix, table.spec, total=table.total)
+    copy = deepcopy(table)
+    copy.patch(edits, matrix.changed_at)
+    return copy
+
+
+@kernel
+def _survey(
+    lists: Rows, k: int, is_changed: Mask, tie_keys: Integers, floors: _Floors, affected: Mask
+) -> None:
+    """Find each list's floor, and mark the lists that hold a changed row."""
+    bits = lists.values.view(np.int32)
+    for row in range(len(is_changed)):
+        floors.scores[row], floors.tie_keys[row] = np.inf if is_changed[row] else 0, 0
+        if is_changed[row]:
+            continue
+        start, end = np.uint64(lists.spans[row, START]), np.uint64(lists.spans[row, END])
+        holds, lowest = False, np.int32(2**31 - 1)
+        for cell in range(start, end):
+            holds |= is_changed[lists.columns[cell]]
+            lowest = min(lowest, bits[cell])
+        affected[row] = holds
+        if end - start == k:
+            lowest_key = 2**63 - 1
+            for cell in range(start, end):
+                if bits[cell] == lowest:
+                    floors.scores[row] = lists.values[cell]
+                    lowest_key = min(lowest_key, tie_keys[lists.columns[cell]])
+            floors.tie_keys[row] = lowest_key
+
+
+@kernel
+def _rescore(
+    problem: Problem,
+    changed: Indices,
+    k: int,
+    floors: _Floors,
+    scratch: Scratch,
+    lists: Rows,
+    offers: _Offers,
+) -> int:
+    """Fill the changed rows' lists and their offers. Returns how many offers, -1 if too many."""
+    offered = 0
+    for step, row in enumerate(changed):
+        count = score_row(problem, row, scratch)
+        for candidate in range(count):
+            other, score = scratch.found[candidate], scratch.scores[candidate]
+            if score <= 0 or score < floors.scores[other]:
+                continue
+            if score > floors.scores[other] or problem.tie_keys[row] >= floors.tie_keys[other]:
+                if offered == len(offers.lists):
+                    return -1
+                offers.lists[offered], offers.rows[offered] = other, row
+                offers.scores[offered] = score
+                offered += 1
+        write_best(scratch.found, scratch.scores[:count], k, problem.tie_keys, lists, step)
+    return offered
+
+
+@kernel
+def _patch(
+    old: Rows,
+    rows: Indices,
+    k: int,
+    is_changed: Mask,
+    offers: _Offers,
+    tie_keys: Integers,
+    scratch: Scratch,
+    new: Rows,
+    short: Mask,
+) -> None:
+    """Refill each list from its unchanged members and its offers, or mark it as short."""
+    found, scores, offer = scratch.found, scratch.scores, 0
+    for step, row in enumerate(rows):
+        start, end, count = old.spans[row, START], old.spans[row, END], 0
+        for cell in range(start, end):
+            if not is_changed[old.columns[cell]]:
+                found[count], scores[count] = old.columns[cell], old.values[cell]
+                count += 1
+        while offer < len(offers.lists) and offers.lists[offer] == row:
+            found[count], scores[count] = offers.rows[offer], offers.scores[offer]
+            count += 1
+            offer += 1
+        short[step] = count < k and end - start == k
+        write_best(found, scores[:count], k, tie_keys, new, step)
+
+
+@kernel
+def _difference(old: Rows, rows: Indices, new: Rows) -> tuple[Indices, Indices, Scores]:
+    """The cells in which the lists `rows` differ from `new`. A score of 0 removes one."""
+    most = 0
+    for step, row in enumerate(rows):
+        most += old.spans[row, END] - old.spans[row, START]
+        most += new.spans[step, END] - new.spans[step, START]
+    owners, columns = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    scores, count = np.empty(most, np.float32), 0
+    for step, row in enumerate(rows):
+        was, was_end = old.spans[row, START], old.spans[row, END]
+        now, now_end = new.spans[step, START], new.spans[step, END]
+        while was < was_end or now < now_end:
+            in_old = was < was_end and (now == now_end or old.columns[was] <= new.columns[now])
+            in_new = now < now_end and (was == was_end or new.columns[now] <= old.columns[was])
+            if not (in_old and in_new and old.values[was] == new.values[now]):
+                owners[count] = row
+                columns[count] = new.columns[now] if in_new else old.columns[was]
+                scores[count] = new.values[now] if in_new else 0
+                count += 1
+            was += in_old
+            now += in_new
+    return owners[:count], columns[:count], scores[:count]

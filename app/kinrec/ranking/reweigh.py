@@ -1,0 +1,25 @@
+"""Weighting neighbours by another measure than the one that picked them."""
+
+import numpy as np
+
+from kinrec.data.arrays import Indices, Scores
+from kinrec.data.sparse import SparseRows
+from kinrec.neighbours.similarity import Similarity
+
+
+def weights_of(row: int, neighbours: Indices, similarity: Similarity) -> Scores:
+    """The score of `row` with each neighbour, and 0 where the measure gives none."""
+    found, scores = similarity.scores(row)
+    by_row = np.zeros(similarity.size, np.float32)
+    by_row[found] = scores
+    return by_row[neighbours]
+
+
+def reweighed(lists: SparseRows, rows: Indices, similarity: Similarity) -> SparseRows:
+    """A copy of the lists `rows`, numbered from 0, with the scores that `similarity` gives."""
+    chosen = SparseRows(lists.arrays._replace(spans=lists.arrays.spans[rows]))
+    copy = SparseRows.from_packed(*chosen.packed())
+    for step, row in enumerate(rows.tolist()):
+        neighbours, weights = copy.row(step)
+        weights[:] = weights_of(row, neighbours, similarity)
+    return copy
