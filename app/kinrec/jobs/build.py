@@ -1,0 +1,38 @@
+"""Computing a table and publishing it as one generation."""
+
+import time
+from typing import NamedTuple
+
+from kinrec.neighbours.similarity import Progress, available_cores
+from kinrec.neighbours.table import Table, TableSpec
+from kinrec.replica.follower import Replica
+from kinrec.store.formats import encode_table
+
+
+class Built(NamedTuple):
+    measure: str
+    method: str
+    k: int
+    rows: int  # users or items with a rating
+    compute_seconds: float
+    generation: int
+
+
+def build_table(
+    replica: Replica,
+    spec: TableSpec,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    replacing: int | None = None,
+) -> Built:
+    """Build from the replica as it stands. The refresher adds what arrives meanwhile.
+
+    With `replacing`, give way if that is no longer the table's generation; 0 is no table.
+    """
+    matrix = replica.state.matrix
+    with replica.draft() as draft:
+        started = time.perf_counter()
+        table = Table.build(matrix, spec, threads or available_cores(), progress)
+        seconds = time.perf_counter() - started
+        generation = draft.publish(spec.name, encode_table(table), table.reflects, replacing)
+    return Built(spec.measure, spec.method, spec.k, matrix.count(spec.method), seconds, generation)

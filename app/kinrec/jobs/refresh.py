@@ -1,0 +1,46 @@
+"""Bringing one table up to date: by a patch where that is cheaper, else by a rebuild."""
+
+import logging
+
+from kinrec.data.matrix import RatingMatrix
+from kinrec.jobs.build import build_table
+from kinrec.neighbours.repair import repair
+from kinrec.neighbours.table import Table
+from kinrec.replica.follower import Replica
+from kinrec.store.formats import encode_patch
+
+_logger = logging.getLogger(__name__)
+
+MAX_DRIFT = 0.01
+# A repair also rescans some lists and runs on one thread, so it loses well before half.
+_REBUILD_SHARE = 0.3
+_NEGLIGIBLE_WORK = 1_000_000
+_MOST_EDITS = 250_000  # in one log entry
+
+
+def refresh_table(replica: Replica, table: Table, threads: int | None = None) -> None:
+    """The replica gets the result from the store, like any other. A lost race changes nothing."""
+    matrix = replica.state.matrix
+    reason = _reason_to_rebuild(table, matrix)
+    if not reason:
+        edits = repair(table, matrix)
+        if edits is not None and len(edits.rows) <= _MOST_EDITS:
+            assert replica.position is not None
+            body = encode_patch(table, edits, matrix.changed_at)
+            reflects = (table.reflects, matrix.changed_at)
+            log = replica.store.log
+            log.append_patch(table.spec.name, table.generation, reflects, replica.position, body)
+            return
+    _logger.info("Rebuilding %s: %s", table.spec.name, reason or "most of its lists have changed")
+    build_table(replica, table.spec, threads, replacing=table.generation)
+
+
+def _reason_to_rebuild(table: Table, matrix: RatingMatrix) -> str | None:
+    drift = abs(table.spec.current_total(matrix) - table.total)
+    if drift and drift >= MAX_DRIFT * table.total:
+        return "its total has drifted"
+    similarity = table.spec.similarity(matrix, table.total)
+    work = similarity.work(table.changed_rows(matrix))
+    if work > _NEGLIGIBLE_WORK and work > _REBUILD_SHARE * similarity.total_work():
+        return "that is cheaper than its backlog"
+    return None

@@ -1,0 +1,81 @@
+"""The process that keeps the tables fresh and the log short."""
+
+import logging
+import time
+from typing import NoReturn
+
+from kinrec.errors import StoreUnavailable
+from kinrec.jobs.build import build_table
+from kinrec.jobs.compaction import checkpoint, checkpoint_is_due
+from kinrec.jobs.refresh import refresh_table
+from kinrec.replica.follower import Replica
+from kinrec.replica.plan import unbuilt_specs
+from kinrec.settings import Settings
+from kinrec.store.access import Store
+from kinrec.store.parts import Overtaken
+
+_logger = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 0.25
+_LONGEST_REST = 0.5
+# Replicas that have not read the entries by then have to reload.
+_TRIM_DELAY = 2
+
+
+class Refresher:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._replica = Replica(store)
+        self._trim_at: float | None = time.monotonic() + _TRIM_DELAY
+
+    def run(self) -> NoReturn:
+        """Work while this process holds the lease, and stand by while another does."""
+        lease, failure = self._store.lease, None
+        with lease.kept():
+            while True:
+                try:
+                    if lease.held or lease.claim():
+                        self._work_or_wait()
+                    else:
+                        time.sleep(_IDLE_SECONDS)
+                    failure = None
+                except Overtaken:
+                    continue
+                except StoreUnavailable as error:
+                    if str(error) != failure:
+                        _logger.warning("%s; the refresher keeps trying", error)
+                    failure = str(error)
+                    time.sleep(_IDLE_SECONDS)
+
+    def step(self) -> bool:
+        """Catch up and do what is due. False if nothing was."""
+        replica, threads = self._replica, self._settings.threads
+        replica.catch_up()
+        # First, since it is what frees a full Redis.
+        if self._trim_at is not None and time.monotonic() >= self._trim_at:
+            self._store.log.trim()
+            self._trim_at = None
+        if checkpoint_is_due(replica):
+            checkpoint(replica)
+            self._trim_at = self._trim_at or time.monotonic() + _TRIM_DELAY
+            replica.catch_up()
+
+        state = replica.state
+        specs = {spec.name: spec for spec in unbuilt_specs(state, self._settings)}
+        for name, spec in specs.items():
+            _logger.info("Building %s", name)
+            present = state.tables[name].generation if name in state.tables else 0
+            build_table(replica, spec, threads, replacing=present)
+        lagging = [t for name, t in state.tables.items() if state.lags(t) and name not in specs]
+        for table in lagging:
+            refresh_table(replica, table, threads)
+        return bool(specs or lagging)
+
+    def _work_or_wait(self) -> None:
+        started = time.monotonic()
+        if self.step():
+            # Under steady writes, resting makes larger batches and leaves the cores to requests.
+            time.sleep(min(time.monotonic() - started, _LONGEST_REST))
+        else:
+            self._store.log.wait_after(self._replica.position or 0, _IDLE_SECONDS)

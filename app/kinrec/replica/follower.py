@@ -1,0 +1,128 @@
+"""Loading the snapshots and following the log."""
+
+import logging
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from kinrec.errors import StoreUnusable
+from kinrec.neighbours.table import Table
+from kinrec.replica.state import State
+from kinrec.store import formats
+from kinrec.store.access import Store
+from kinrec.store.formats import PatchEntry, RatingsEntry
+from kinrec.store.log import Tail
+from kinrec.store.parts import RATINGS, Draft, Manifest
+
+_logger = logging.getLogger(__name__)
+_ENTRY_OVERHEAD = 100  # what an entry costs beyond its body, in Redis and in replay time
+
+
+@dataclass
+class Update:
+    """What `fetch` read. Nothing has changed until it is applied."""
+
+    state: State  # the present one, or a reloaded one
+    position: int
+    manifest: Manifest
+    tables: dict[str, Table] = field(default_factory=dict)
+    ratings: list[tuple[int, RatingsEntry]] = field(default_factory=list)
+    patches: list[PatchEntry] = field(default_factory=list)
+    bytes_read: int = 0
+    size: int = 0  # the part of them that the ratings snapshot does not include
+
+
+class Replica:
+    def __init__(self, store: Store, serving: bool = False) -> None:
+        self.store = store
+        self.state = State()
+        self.position: int | None = None  # None until loaded
+        self.manifest: Manifest = {}
+        self.log_size = 0  # roughly, the bytes of log since the last checkpoint
+        self._serving = serving
+
+    def catch_up(self) -> dict[int, int]:
+        return self.apply(self.fetch())
+
+    def draft(self) -> AbstractContextManager[Draft]:
+        """Begin a snapshot of the present state."""
+        assert self.position is not None
+        return self.store.parts.draft(self.position)
+
+    def fetch(self) -> Update:
+        """Read what is new. Other threads may use the state meanwhile."""
+        while self.position is not None:
+            tail = self.store.log.read_after(self.position)
+            if tail is None:
+                _logger.info("The log does not go on from this replica's position: reloading")
+                break
+            if update := self._prepare(self.state, self.position, self.position, tail):
+                return update
+        return self._reload()
+
+    def apply(self, update: Update) -> dict[int, int]:
+        """Returns the superseded counts of the new entries, by position."""
+        same_snapshot = update.manifest.get(RATINGS) == self.manifest.get(RATINGS)
+        log_size = self.log_size if update.state is self.state and same_snapshot else 0
+        self.position = None  # if this fails halfway, the next fetch reloads
+        superseded = update.state.apply_ratings(update.ratings)
+        update.state.apply_tables(update.tables, update.patches)
+        self.state, self.position, self.manifest = update.state, update.position, update.manifest
+        self.log_size = log_size + update.size
+        return superseded
+
+    def _reload(self) -> Update:
+        self.store.check()
+        manifest = self.store.parts.manifest()
+        while True:
+            if update := self._load(manifest):
+                return update
+            # Either a checkpoint overtook the load, or keys are missing.
+            before, manifest = manifest, self.store.parts.manifest()
+            if manifest == before:
+                raise StoreUnusable(
+                    "some of the store's keys are missing: restore Redis from a backup"
+                )
+
+    def _load(self, manifest: Manifest) -> Update | None:
+        state, included = State(), 0
+        if RATINGS in manifest:
+            content = self.store.parts.download(RATINGS, manifest[RATINGS])
+            if content is None:
+                return None
+            state, included = State(*formats.decode_ratings(content)), manifest[RATINGS].includes
+            del content
+        start = min([included, *(part.includes for part in manifest.values())])
+        tail = self.store.log.read_after(start)
+        return self._prepare(state, start, included, tail) if tail else None
+
+    def _prepare(self, state: State, start: int, included: int, tail: Tail) -> Update | None:
+        """`state` includes the log up to `included`. None if a snapshot has been replaced."""
+        update = Update(state, tail.entries[-1][0] if tail.entries else start, tail.manifest)
+        patched_to = {}
+        for name, part in tail.manifest.items():
+            if name == RATINGS:
+                continue
+            table, patched_to[name] = state.tables.get(name), included
+            if table is None or table.generation != part.generation:
+                content = self.store.parts.download(name, part)
+                if content is None:
+                    return None
+                table = formats.decode_table(content, part.generation)
+                patched_to[name] = part.includes
+                if self._serving and table.spec.method == "item":
+                    _ = table.reverse  # now, rather than during a request
+            update.tables[name] = table
+
+        checkpoint = tail.manifest[RATINGS].includes if RATINGS in tail.manifest else 0
+        for position, body in tail.entries:
+            entry = formats.decode_entry(body)
+            size = len(body) + _ENTRY_OVERHEAD
+            update.bytes_read += size
+            update.size += size if position > checkpoint else 0
+            if isinstance(entry, RatingsEntry) and position > included:
+                update.ratings.append((position, entry))
+            elif isinstance(entry, PatchEntry) and entry.table in update.tables:
+                current = entry.generation == update.tables[entry.table].generation
+                if current and position > patched_to[entry.table]:
+                    update.patches.append(entry)
+        return update

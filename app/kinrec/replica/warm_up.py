@@ -1,0 +1,29 @@
+"""Compiling every kernel ahead of time, so that no request waits for the compiler."""
+
+import numpy as np
+
+from kinrec.data.changes import Changes, Kind
+from kinrec.measures.formulas import MEASURES
+from kinrec.neighbours.head import dense_head
+from kinrec.neighbours.repair import repaired
+from kinrec.neighbours.table import Table, TableSpec
+from kinrec.ranking.weighted_sum import NOTHING, Evidence, rank
+from kinrec.replica.state import State
+
+
+def warm_up() -> None:
+    """Run a tiny store through each path."""
+    state = State()
+    matrix = state.matrix
+    rows = [(user, item, 1.0, 0) for user in "abc" for item in "xy"]
+    matrix.apply([Changes.from_rows(rows, Kind.RATING)], [1])
+    for name, measure in MEASURES.items():
+        dense_head(matrix.items, len(matrix.users), measure.overlap)
+        table = Table.build(matrix, TableSpec(name, "user", 1, 1))
+    matrix.apply([Changes.from_rows([("a", "x", 2.0, 0)], Kind.RATING)], [2])
+    table = repaired(table, matrix)
+    similarity = table.spec.similarity(matrix, table.total)
+    similarity.work(np.zeros(1, np.uint32))
+    similarity.scores(0)
+    rank(Evidence.of_row(table.reverse, 0), matrix.users, NOTHING.rows, 1)
+    state.popular.best(1, NOTHING.rows)

@@ -1,0 +1,77 @@
+"""Reaching Redis, running the scripts, and turning its failures into ours."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import redis
+from redis.commands.core import Script
+
+from kinrec.errors import InvalidInput, StoreUnavailable, StoreUnusable
+from kinrec.store.keys import Keys
+
+FORMAT = 1
+
+
+class StoreSilent(StoreUnavailable):
+    """Redis did not answer in time, so asking again may be as slow."""
+
+
+@contextmanager
+def redis_errors() -> Iterator[None]:
+    try:
+        yield
+    except (redis.AuthenticationError, redis.exceptions.NoPermissionError) as error:
+        raise StoreUnusable(f"Redis refuses the user in KINREC_REDIS_URL: {error}") from error
+    except redis.TimeoutError as error:
+        raise StoreSilent("Redis does not answer") from error
+    except redis.OutOfMemoryError as error:
+        raise StoreUnavailable("Redis is full: raise its maxmemory") from error
+    except redis.RedisError as error:
+        if str(error).startswith("NEWERFORMAT"):
+            raise newer_format(str(error).split()[1]) from error
+        raise StoreUnavailable(f"Redis is unavailable: {error}") from error
+
+
+def newer_format(found: object) -> StoreUnusable:
+    return StoreUnusable(
+        f"the store has format {found} and this release reads up to {FORMAT}: upgrade kinrec"
+    )
+
+
+class Connection:
+    """One deployment's keys in one Redis. Nothing is retried: a lost reply is an error."""
+
+    def __init__(self, url: str, prefix: str, timeout: float = 30) -> None:
+        self.url = url
+        self.keys = Keys(prefix)
+        self.options: dict[str, Any] = {
+            "protocol": 2,
+            "socket_timeout": timeout,
+            "socket_connect_timeout": min(timeout, 3),
+        }
+        try:
+            self.client: Any = redis.Redis.from_url(url, **self.options)
+        except ValueError:
+            # The library's message may quote a piece of the password.
+            raise InvalidInput(
+                "KINREC_REDIS_URL must look like redis://[:password@]host:port/db, rediss://… or "
+                "unix:///path, with the password percent-encoded"
+            ) from None
+        self._scripts: dict[tuple[str, str], Script] = {}
+
+    def run(self, script: str, *args: Any, keys: Sequence[str] = (), flags: str = "") -> Any:
+        """Run `lua/<script>.lua`. A full Redis refuses it whole, unless `flags` say otherwise."""
+        if (script, flags) not in self._scripts:
+            folder = files("kinrec.store") / "lua"
+            parts = (folder.joinpath(f"{name}.lua").read_text() for name in ("prelude", script))
+            shebang = f"#!lua flags={flags}" if flags else "#!lua"
+            source = "\n".join([shebang, f"local FORMAT = {FORMAT}", *parts])
+            self._scripts[script, flags] = self.client.register_script(source)
+        with redis_errors():
+            shared = (self.keys.meta, self.keys.log, self.keys.manifest)
+            return self._scripts[script, flags]([*shared, *keys], args)
+
+    def close(self) -> None:
+        self.client.close()

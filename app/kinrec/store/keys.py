@@ -1,0 +1,41 @@
+"""Every Redis key. None holds a user's or an item's id."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Keys:
+    prefix: str
+
+    @property
+    def meta(self) -> str:
+        """Hash: `format`, the log's `head`, and the last `generation` given out."""
+        return f"{self.prefix}:meta"
+
+    @property
+    def log(self) -> str:
+        """Stream of changes. An entry's id is its position."""
+        return f"{self.prefix}:log"
+
+    @property
+    def manifest(self) -> str:
+        """Hash: each part's name, and which snapshot of it is current."""
+        return f"{self.prefix}:manifest"
+
+    @property
+    def imports(self) -> str:
+        """Hash: the digest of a file's rows, and how far its import has come."""
+        return f"{self.prefix}:imports"
+
+    @property
+    def lease(self) -> str:
+        """String that expires: the refresher in charge."""
+        return f"{self.prefix}:lease"
+
+    def part(self, name: str) -> str:
+        """Hash: a snapshot of the ratings or of one table, in numbered chunks."""
+        return f"{self.prefix}:part:{name}"
+
+    def draft(self, token: str) -> str:
+        """Hash that expires: a snapshot on its way in."""
+        return f"{self.prefix}:draft:{token}"

@@ -1,0 +1,42 @@
+-- Put before every script. Scripts do not roll back, so each checks everything before it writes.
+local meta, log, manifest = KEYS[1], KEYS[2], KEYS[3]
+
+local stored = redis.call('HMGET', meta, 'format', 'head')
+if tonumber(stored[1] or FORMAT) > FORMAT then
+  return redis.error_reply('NEWERFORMAT ' .. stored[1])
+end
+local head = stored[2] or '0'
+
+-- A position is the time of arrival in microseconds, so a restored or flushed Redis does not
+-- issue one twice. Each entry names the one before it, so a gap shows.
+local function append(body)
+  local time = redis.call('TIME')
+  local position = string.format('%.0f', math.max(time[1] * 1e6 + time[2], head + 1))
+  redis.call('XADD', log, position .. '-0', 'after', head, 'body', body)
+  redis.call('HSET', meta, 'format', FORMAT, 'head', position)
+  head = position
+  return position
+end
+
+-- Whether the log goes on from this position.
+local function continues(position)
+  local following = redis.call('XRANGE', log, position .. '-1', '+', 'COUNT', 1)[1]
+  return position == (following and following[2][2] or head)
+end
+
+local function read_part(name)
+  local text = redis.call('HGET', manifest, name) or '- 0 0 0'
+  local token, generation, includes, reflects = text:match('(%S+) (%S+) (%S+) (%S+)')
+  return {token = token, generation = generation, includes = includes, reflects = reflects}
+end
+
+local function write_part(name, part)
+  local fields = {part.token, part.generation, part.includes, part.reflects}
+  redis.call('HSET', manifest, name, table.concat(fields, ' '))
+end
+
+local function adopt(draft, key)
+  redis.call('UNLINK', key)
+  redis.call('RENAME', draft, key)
+  redis.call('PERSIST', key)
+end

@@ -1,0 +1,1 @@
+"""The Redis that kinrec runs for itself when no URL is given."""
