@@ -1,0 +1,87 @@
+"""Putting the application together."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi_offline import FastAPIOffline
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from kinrec import errors
+from kinrec.api.access import DOCS_ASSETS, OPEN_PATHS, Gate, find_api_key
+from kinrec.api.requests import MAX_BODY_BYTES
+from kinrec.api.routes import add_routes
+from kinrec.replica.warm_up import warm_up
+from kinrec.serving.live import LiveState
+from kinrec.serving.service import Service
+from kinrec.settings import Settings
+from kinrec.store.access import Store
+
+_STATUSES = {errors.InvalidInput: 422, errors.NotFound: 404, errors.NeedsBuild: 409}
+
+
+def create_app(settings: Settings, store: Store, resources: AbstractContextManager[Any]) -> ASGIApp:
+    """`resources` are released when the server stops."""
+    live = LiveState(store)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with resources:
+            await asyncio.to_thread(warm_up)
+            gc.freeze()  # or each full collection walks the compiler's objects, amid requests
+            async with live.running():
+                yield
+
+    app = FastAPIOffline(
+        title="kinrec",
+        version=version("kinrec"),
+        summary="Recommendations that reflect every rating at once.",
+        lifespan=lifespan,
+        max_body_size=MAX_BODY_BYTES,
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        redirect_slashes=False,
+        exception_handlers={
+            errors.KinrecError: _explain,
+            ClientDisconnect: _ignore,
+            413: _too_large,
+        },
+    )
+    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    docs_routes = app.router.routes
+    app.router.routes = []
+    add_routes(app, Service(live, settings))
+    app.router.routes += docs_routes
+    key = find_api_key(settings)
+    if key:
+        _document_key(app.openapi())
+    return Gate(app, key)
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
+    headers = {"Retry-After": "1"} if status == 503 else None
+    return JSONResponse({"detail": str(error)}, status, headers)
+
+
+async def _too_large(_: Request, error: Exception) -> Response:
+    detail = f"the body is larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches"
+    return JSONResponse({"detail": detail}, 413)
+
+
+async def _ignore(_: Request, error: Exception) -> Response:
+    return Response(status_code=400)
+
+
+def _document_key(schema: dict[str, Any]) -> None:
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in schema["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]

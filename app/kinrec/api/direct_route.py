@@ -1,0 +1,98 @@
+"""Routes that are declared and documented as in FastAPI, but skip its per-request machinery.
+
+Resolving parameters one by one and re-validating the answer would cost more than the scoring.
+An endpoint takes an id from the end of its path, a `query` model and a `body`, each optional.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, get_type_hints
+from urllib.parse import parse_qsl, unquote
+
+import msgspec
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from kinrec.api.fields import as_id
+from kinrec.api.requests import MANY, ONE
+from kinrec.errors import InvalidInput
+
+_LARGEST_BODY_ON_LOOP = 100_000
+_LONGEST_CACHED_QUERY = 200
+_PROBLEMS_SHOWN = 5
+_JSON = (b"content-type", b"application/json")
+_encode = msgspec.json.Encoder().encode
+
+
+class DirectRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        self._query = get_type_hints(endpoint).get("query")
+        body = get_type_hints(endpoint, include_extras=True).get("body")
+        self._body: TypeAdapter[Any] | None = TypeAdapter(body) if body else None
+        self._cached_query = lru_cache(256)(self._read_query)
+        self.app = self._answer
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        arguments = {name: _path_id(name, scope) for name in scope["path_params"]}
+        if self._query:
+            text = scope["query_string"]
+            read = self._cached_query if len(text) <= _LONGEST_CACHED_QUERY else self._read_query
+            arguments["query"] = read(text)
+        if self._body:
+            content = await Request(scope, receive).body()
+            if len(content) > _LARGEST_BODY_ON_LOOP:
+                arguments["body"] = await asyncio.to_thread(self._read_body, content)
+            else:
+                arguments["body"] = self._read_body(content)
+        answer = await self.endpoint(**arguments)
+        if answer is None:
+            status, headers, content = 204, [], b""
+        else:
+            content = _encode(answer)
+            status, headers = 200, [_JSON, (b"content-length", b"%d" % len(content))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": content})
+
+    def _read_query(self, text: bytes) -> Any:
+        assert self._query
+        try:
+            pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
+            return self._query.model_validate(dict(pairs))
+        except UnicodeDecodeError:
+            raise InvalidInput("the query is not UTF-8") from None
+        except ValidationError as error:
+            raise _invalid(error) from None
+
+    def _read_body(self, content: bytes) -> Any:
+        assert self._body
+        try:
+            return self._body.validate_json(content)
+        except ValidationError as error:
+            raise _invalid(error) from None
+
+
+def _path_id(name: str, scope: Scope) -> Any:
+    value = scope["path_params"][name]
+    try:
+        if "\ufffd" in value:  # perhaps the server's stand-in for bytes that it could not decode
+            unquote(scope["raw_path"], errors="strict")
+        # The route's pattern would let a final line break pass unseen.
+        return as_id(value + "\n" if scope["path"].endswith("\n") else value)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{name}: the id is not UTF-8") from None
+    except ValueError as error:
+        raise InvalidInput(f"{name}: {error}") from None
+
+
+def _invalid(error: ValidationError) -> InvalidInput:
+    """Names places and causes. It does not echo values, which may be huge or not encodable."""
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False)[:_PROBLEMS_SHOWN]:
+        steps = (step for step in problem["loc"] if step not in (ONE, MANY))
+        place = ".".join(f"[{step}]" if isinstance(step, int) else step[:50] for step in steps)
+        problems.append(f"{place or 'body'}: {problem['msg'].removeprefix('Value error, ')}")
+    return InvalidInput("; ".join(problems))

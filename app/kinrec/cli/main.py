@@ -1,0 +1,32 @@
+"""The `kinrec` command. Commands import their machinery when they run, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from kinrec.cli import files, services, tables
+from kinrec.cli.console import log_to_stderr
+from kinrec.errors import KinrecError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KinrecError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kinrec")
+def main() -> None:
+    """Recommendations that reflect every rating at once.
+
+    Settings are KINREC_* variables. Without KINREC_REDIS_URL, kinrec runs a private Redis in
+    KINREC_DATA_DIR. Start with `kinrec demo`.
+    """
+    log_to_stderr()
+
+
+for _command in (*files.COMMANDS, *tables.COMMANDS, *services.COMMANDS):
+    main.add_command(_command)

@@ -1,0 +1,82 @@
+"""The life of long-running processes: how they start, are replaced and end."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+
+from kinrec.cli.console import log_to_stderr
+from kinrec.cli.session import compile_kernels
+from kinrec.errors import KinrecError
+from kinrec.jobs.refresher import Refresher
+from kinrec.settings import Settings
+from kinrec.store.access import open_store
+
+_logger = logging.getLogger(__name__)
+_STOP_SECONDS = 5
+
+
+def exit_cleanly_on_signals() -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+
+
+def end_with_parent() -> None:
+    """In a child process: do not linger, holding the port or the lease, if the parent is killed."""
+    parent = multiprocessing.parent_process()
+
+    def watch() -> None:
+        assert parent
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def run_refresher(settings: Settings) -> None:
+    exit_cleanly_on_signals()
+    os.nice(10)  # requests come first where they share a core
+    with open_store(settings, timeout=10) as store:
+        compile_kernels()
+        Refresher(store, settings).run()
+
+
+@contextmanager
+def refresher_beside(settings: Settings) -> Iterator[None]:
+    """Keep a refresher running in a process of its own, where it cannot hold the API's GIL."""
+    stop, stopping = multiprocessing.Pipe(duplex=False)
+
+    def supervise() -> None:
+        context = multiprocessing.get_context("spawn")
+        while True:
+            child = context.Process(target=_refresh_as_child, args=(settings,))
+            child.start()
+            if stop in wait([stop, child.sentinel]) or stop.poll(1):
+                child.terminate()
+                child.join(_STOP_SECONDS)
+                child.kill()
+                return
+            _logger.warning("The refresher ended with status %s: restarting it", child.exitcode)
+
+    supervisor = threading.Thread(target=supervise)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stopping.close()
+        supervisor.join()
+
+
+def _refresh_as_child(settings: Settings) -> None:
+    log_to_stderr()
+    end_with_parent()
+    try:
+        run_refresher(settings)
+    except KinrecError as error:
+        sys.exit(f"The refresher cannot run: {error}")

@@ -1,0 +1,88 @@
+"""Running the API under uvicorn."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from kinrec.api.access import find_api_key, is_loopback
+from kinrec.api.app import create_app
+from kinrec.cli.console import log_to_stderr
+from kinrec.cli.processes import end_with_parent, exit_cleanly_on_signals, refresher_beside
+from kinrec.cli.session import compile_kernels
+from kinrec.errors import InvalidInput, StoreUnavailable
+from kinrec.settings import Settings
+from kinrec.store.access import open_store
+
+# How long a request waits for a silent Redis before it gets a 503 or a stale answer.
+_REDIS_TIMEOUT = 2
+_DRAIN_SECONDS = 8  # inside the ten that Docker allows
+_WORKER_SILENCE_SECONDS = 60  # loading a large store can hold the GIL beyond uvicorn's five
+
+
+def check_address(settings: Settings) -> None:
+    """Fail before the slow part of starting."""
+    host, port = settings.host, settings.port
+    if not find_api_key(settings) and not is_loopback(host):
+        raise InvalidInput(
+            f"{host} can be reached from other machines: set KINREC_API_KEY, or use 127.0.0.1"
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InvalidInput(f"cannot listen on {host}:{port}, see --port: {error}") from None
+
+
+def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
+    """Serve until a signal comes. `announce` gets the URL once requests are answered."""
+    exit_cleanly_on_signals()
+    os.environ.update(settings.as_environment())
+    with ExitStack() as stack:
+        store = stack.enter_context(open_store(settings, _REDIS_TIMEOUT))
+        with suppress(StoreUnavailable):  # the workers wait for it, and check it when it comes
+            store.check(quietly=True)
+        compile_kernels()  # once, rather than in every child
+        if settings.refresher:
+            stack.enter_context(refresher_beside(settings))
+        threading.Thread(target=_announce, args=(settings, announce), daemon=True).start()
+        uvicorn.run(
+            f"{__name__}:{worker_app.__name__}",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
+            ws="none",
+            lifespan="on",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+        )
+
+
+def worker_app() -> ASGIApp:
+    log_to_stderr()
+    end_with_parent()
+    settings, resources = Settings.load(), ExitStack()
+    store = resources.enter_context(open_store(settings, _REDIS_TIMEOUT))
+    return create_app(settings, store, resources)
+
+
+def _announce(settings: Settings, announce: Callable[[str], None]) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    while True:
+        with suppress(OSError), closing(HTTPConnection(host, settings.port)) as connection:
+            connection.request("GET", "/healthz")
+            connection.getresponse()
+            break
+        time.sleep(0.05)
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{settings.port}")

@@ -1,0 +1,100 @@
+"""`kinrec build`, `kinrec drop` and `kinrec status`."""
+
+from dataclasses import asdict, replace
+
+import click
+
+from kinrec.cli.console import json_option, note, print_json, print_table, progress_bar
+from kinrec.data.vocabulary import MAX_K, METHODS, Method
+from kinrec.errors import NotFound
+
+_method_option = click.option("--method", type=click.Choice(METHODS), help="By default, both.")
+
+
+@click.command()
+@click.option("--measure", "measures", multiple=True, help="May repeat. Default: KINREC_MEASURE.")
+@_method_option
+@click.option("--k", type=click.IntRange(1, MAX_K), help="Neighbours per row. Default: KINREC_K.")
+@click.option("--threads", type=int, help="By default, one per core.")
+@json_option
+def build(
+    measures: tuple[str, ...], method: Method | None, k: int | None, threads: int, as_json: bool
+) -> None:
+    """Compute neighbourhood tables, and keep them maintained from then on."""
+    from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
+    from kinrec.jobs.build import build_table
+    from kinrec.measures.formulas import find_measure
+    from kinrec.replica.plan import default_spec
+
+    settings = load_settings(k=k, threads=threads)
+    specs = [
+        replace(default_spec(settings, find_measure(measure).name, each), k_is_fixed=k is not None)
+        for measure in dict.fromkeys(measures or [settings.measure])
+        for each in ([method] if method else METHODS)
+    ]
+    compile_kernels()
+    built = []
+    with loaded_replica(settings) as replica:
+        for spec in specs:
+            replica.catch_up()
+            rows = len(replica.state.matrix.sides(spec.method)[0])
+            with progress_bar(spec.name, rows) as progress:
+                built.append(build_table(replica, spec, settings.threads, progress))
+    if as_json:
+        print_json([table._asdict() for table in built])
+    else:
+        lines = [(*t[:3], f"{t.rows:,}", f"{t.compute_seconds:.2f}", t.generation) for t in built]
+        print_table(("measure", "method", "k", "rows", "seconds", "generation"), lines)
+
+
+@click.command()
+@click.option("--measure", required=True)
+@_method_option
+def drop(measure: str, method: Method | None) -> None:
+    """Remove a measure's tables and stop maintaining them. Ratings are not touched."""
+    from kinrec.cli.session import load_settings
+    from kinrec.measures.formulas import find_measure
+    from kinrec.neighbours.table import table_name
+    from kinrec.store.access import open_store
+
+    names = [table_name(find_measure(measure).name, m) for m in ([method] if method else METHODS)]
+    settings = load_settings()
+    with open_store(settings) as store:
+        dropped = [name for name in names if store.parts.drop(name)]
+    if not dropped:
+        raise NotFound(f"there is no table {' or '.join(names)}; `kinrec status` lists them")
+    note(f"Dropped {' and '.join(dropped)}")
+    if measure == settings.measure:
+        note("This is the configured measure, so the refresher will build it again.")
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show what the store holds, and how far each table lags."""
+    from kinrec.cli.session import load_settings, loaded_replica
+    from kinrec.serving.status import Activity, report
+
+    settings = load_settings()
+    with loaded_replica(settings) as replica:
+        activity = Activity.of(replica.store)
+        found = report(replica.state, settings, activity, activity.refresher)
+    if as_json:
+        print_json(asdict(found))
+        return
+    click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
+    click.echo("A refresher is running" if found.refresher else "No refresher is running")
+    for unfinished in found.unfinished_imports:
+        click.echo(
+            f"The import of {unfinished.file} is unfinished, at {unfinished.share_done:.0%}. "
+            "If it has stopped, run it again to complete it."
+        )
+    click.echo()
+    lines = [
+        (t.measure, t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s")
+        for t in found.tables
+    ]
+    print_table(("measure", "method", "k", "generation", "stale rows", "oldest"), lines)
+
+
+COMMANDS = (build, drop, status)

@@ -1,0 +1,17 @@
+"""How a request finds out that it is too heavy for where it runs."""
+
+
+class TooHeavy(Exception):
+    """Start again somewhere with a larger budget."""
+
+
+class Budget:
+    """Counts work, in ratings visited, before it is done."""
+
+    def __init__(self, limit: float) -> None:
+        self._left = limit
+
+    def spend(self, work: int) -> None:
+        self._left -= work
+        if self._left < 0:
+            raise TooHeavy

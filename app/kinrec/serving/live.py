@@ -1,0 +1,207 @@
+"""A replica shared by concurrent requests on one event loop.
+
+One task talks to Redis, in rounds. A round sends the writes that have gathered and then reads the
+log, so every request that joined it sees all that was acknowledged before it arrived.
+"""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from kinrec.errors import KinrecError, StoreUnavailable
+from kinrec.replica.follower import Replica, Update
+from kinrec.replica.state import State
+from kinrec.serving.budget import Budget, TooHeavy
+from kinrec.store.access import Store
+from kinrec.store.connection import StoreSilent
+from kinrec.store.log import HeadWatch
+
+_Result = TypeVar("_Result")
+_logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_LOOP_WORK = 1_000_000  # about half a millisecond
+_SHARED_WORK = 100_000_000  # as long as a write may have to wait
+_LOOP_BYTES = 200_000
+
+
+@dataclass
+class _Write:
+    body: bytes
+    even_if_full: bool
+    position: int | None = None
+    failure: KinrecError | None = None
+    superseded: int | None = None
+
+
+class LiveState:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.failure: KinrecError | None = None  # of the last round
+        self._replica = Replica(store, serving=True)
+        self._loaded = False
+        self._waiters: list[asyncio.Future[None]] = []
+        self._writes: list[_Write] = []
+        self._wanted = asyncio.Event()
+        # Threads may read the state together, but not while it changes.
+        self._readers = 0
+        self._unread, self._settled = asyncio.Event(), asyncio.Event()
+        self._settled.set()
+        self._copying = asyncio.Semaphore(1)
+        self._redis_thread = ThreadPoolExecutor(1)
+        self._reading_threads = asyncio.Semaphore(2)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        watch = HeadWatch(self.store.connection)
+        tasks = [asyncio.create_task(self._run_rounds(watch)), asyncio.create_task(self._poll())]
+        try:
+            await self._next_round()
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await watch.close()
+            self._redis_thread.shutdown()
+
+    async def catch_up(self) -> bool:
+        """Whether the state now holds every acknowledged write. Raises if there is no state."""
+        if not isinstance(self.failure, StoreSilent):  # else the poll finds out when it is back
+            await self._next_round()
+        if self.failure and not self._loaded:
+            raise self._new_failure()
+        return self.failure is None
+
+    async def require_store(self) -> None:
+        if not await self.catch_up():
+            raise self._new_failure()
+
+    async def write(self, body: bytes, even_if_full: bool = False) -> int | None:
+        """Returns, once the entry is durable, how many of its changes were superseded."""
+        if self.failure:
+            await self.require_store()
+        write = _Write(body, even_if_full)
+        self._writes.append(write)
+        await self._next_round()
+        if write.position is None:
+            raise StoreUnavailable(str(write.failure or self.failure))
+        return write.superseded
+
+    async def read(self, answer: Callable[[State, Budget], _Result]) -> _Result:
+        """Run `answer` on the loop if light, in a thread if heavy, on a copy if very heavy."""
+        while not self._settled.is_set():
+            await self._settled.wait()
+        try:
+            return answer(self._replica.state, Budget(_LOOP_WORK))
+        except TooHeavy:
+            pass
+        with suppress(TooHeavy):
+            return await self._in_thread(lambda state: answer(state, Budget(_SHARED_WORK)))
+        async with self._copying:
+            copy = await self._in_thread(State.frozen)
+            return await asyncio.to_thread(answer, copy, Budget(math.inf))
+
+    def _new_failure(self) -> KinrecError:
+        """Raising one exception object again and again would grow its traceback."""
+        return StoreUnavailable(str(self.failure))
+
+    def _next_round(self) -> "asyncio.Future[None]":
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters.append(waiter)
+        self._wanted.set()
+        return waiter
+
+    async def _poll(self) -> None:
+        """An idle process follows the log too, or it would fall behind the trimming."""
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._next_round()
+
+    async def _run_rounds(self, watch: HeadWatch) -> None:
+        while True:
+            await self._wanted.wait()
+            waiters, writes = self._take_round()
+            try:
+                await self._round(watch, writes)
+                self._note(None)
+            except KinrecError as error:
+                self._note(error)
+            except Exception as error:  # this task must outlive any fault, or every request hangs
+                _logger.exception("Following the store failed")
+                self._note(StoreUnavailable(f"following the store failed: {error!r}"))
+            if isinstance(self.failure, StoreSilent):
+                waiters += self._take_round()[0]  # spare the latecomers a second timeout
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_result(None)
+
+    def _take_round(self) -> tuple[list["asyncio.Future[None]"], list[_Write]]:
+        taken = self._waiters, self._writes
+        self._waiters, self._writes = [], []
+        self._wanted.clear()
+        return taken
+
+    def _note(self, failure: KinrecError | None) -> None:
+        if failure and not self.failure:
+            _logger.warning("%s; refusing writes, and marking answers as stale", failure)
+        elif self.failure and not failure:
+            _logger.info("Redis is back")
+        self.failure = failure
+
+    async def _round(self, watch: HeadWatch, writes: list[_Write]) -> None:
+        if not writes and await watch.head() == self._replica.position:
+            return
+        loop = asyncio.get_running_loop()
+        update = await loop.run_in_executor(self._redis_thread, self._exchange, writes)
+        self._settled.clear()
+        try:
+            while self._readers:
+                self._unread.clear()
+                await self._unread.wait()
+            self._loaded = False  # should this fail halfway, the state must not be served
+            if update.bytes_read > _LOOP_BYTES:
+                superseded = await loop.run_in_executor(
+                    self._redis_thread, self._replica.apply, update
+                )
+            else:
+                superseded = self._replica.apply(update)
+            self._loaded = True
+        finally:
+            self._settled.set()
+        for write in writes:
+            write.superseded = superseded.get(write.position or 0)
+
+    def _exchange(self, writes: list[_Write]) -> Update:
+        for even_if_full in (False, True):
+            group = [write for write in writes if write.even_if_full == even_if_full]
+            try:
+                if group:
+                    positions = self.store.log.append([w.body for w in group], even_if_full)
+                    for write, position in zip(group, positions, strict=True):
+                        write.position = position
+            except StoreSilent:
+                raise
+            except KinrecError as error:  # a full Redis can still be read
+                for write in group:
+                    write.failure = error
+        return self._replica.fetch()
+
+    async def _in_thread(self, work: Callable[[State], _Result]) -> _Result:
+        async with self._reading_threads:
+            while not self._settled.is_set():
+                await self._settled.wait()
+            self._readers += 1
+            running = asyncio.ensure_future(asyncio.to_thread(work, self._replica.state))
+            running.add_done_callback(self._finish_reading)
+            return await asyncio.shield(running)  # a cancelled request's thread still reads
+
+    def _finish_reading(self, _: object) -> None:
+        self._readers -= 1
+        if not self._readers:
+            self._unread.set()
