@@ -147,7 +147,7 @@ class RatingMatrix:
         changed_by, gained = np.empty(size, np.int64), np.empty(size, np.int64)
         outcome = Outcome(edits, changed_by, gained, np.zeros(entries, np.int64))
         pairs = merge(self.stored.arrays, arrivals, order, outcome)
-        edits = Edits(*(array[:pairs] for array in edits))
+        edits = Edits._make(array[:pairs] for array in edits)
         return Outcome(edits, changed_by[:pairs], gained[:pairs], outcome.superseded)
 
 
