@@ -109,13 +109,22 @@ install_part() {
     local stamp=$venv/.stamp-$1 expected arguments=(--requirement "$root/scripts/locks/$1.txt")
     expected=$(fingerprint "$1")
     [[ $1 != kinrec ]] || arguments=(--no-build-isolation --editable "$root")
-    # An empty stamp means an interrupted pip, which takes half a package for a whole one.
-    [[ ! -e $stamp || -s $stamp ]] || arguments+=(--ignore-installed)
     say "Installing into .venv: $1."
-    : >"$stamp"
-    "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps \
-        --no-compile --no-warn-script-location "${arguments[@]}"
+    if [[ -e $stamp && ! -s $stamp ]]; then
+        # The last attempt did not finish, and pip takes half a package for a whole one.
+        # It cannot even uninstall one whose list of files is missing.
+        pip_install --force-reinstall "${arguments[@]}" ||
+            pip_install --ignore-installed "${arguments[@]}"
+    else
+        : >"$stamp"
+        pip_install "${arguments[@]}"
+    fi
     echo "$expected" >"$stamp"
+}
+
+pip_install() {
+    "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps \
+        --no-compile --no-warn-script-location "$@"
 }
 
 # Judges the program that kinrec would choose.
