@@ -15,7 +15,6 @@ from starlette.types import ASGIApp
 
 from kinrec import errors
 from kinrec.api.access import DOCS_ASSETS, OPEN_PATHS, Gate, find_api_key
-from kinrec.api.requests import MAX_BODY_BYTES
 from kinrec.api.routes import add_routes
 from kinrec.replica.warm_up import warm_up
 from kinrec.serving.live import LiveState
@@ -43,16 +42,11 @@ def create_app(settings: Settings, store: Store, resources: AbstractContextManag
         version=version("kinrec"),
         summary="Recommendations that reflect every rating at once.",
         lifespan=lifespan,
-        max_body_size=MAX_BODY_BYTES,
         redoc_url=None,
         static_url=DOCS_ASSETS,
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
-        exception_handlers={
-            errors.KinrecError: _explain,
-            ClientDisconnect: _ignore,
-            413: _too_large,
-        },
+        exception_handlers={errors.KinrecError: _explain, ClientDisconnect: _ignore},
     )
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     docs_routes = app.router.routes
@@ -69,11 +63,6 @@ async def _explain(_: Request, error: Exception) -> Response:
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
     headers = {"Retry-After": "1"} if status == 503 else None
     return JSONResponse({"detail": str(error)}, status, headers)
-
-
-async def _too_large(_: Request, error: Exception) -> Response:
-    detail = f"the body is larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches"
-    return JSONResponse({"detail": detail}, 413)
 
 
 async def _ignore(_: Request, error: Exception) -> Response:

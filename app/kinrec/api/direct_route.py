@@ -11,13 +11,14 @@ from typing import Any, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
+from fastapi import HTTPException
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from kinrec.api.fields import as_id
-from kinrec.api.requests import MANY, ONE
+from kinrec.api.requests import MANY, MAX_BODY_BYTES, ONE
 from kinrec.errors import InvalidInput
 
 _LARGEST_BODY_ON_LOOP = 100_000
@@ -43,7 +44,7 @@ class DirectRoute(APIRoute):
             read = self._cached_query if len(text) <= _LONGEST_CACHED_QUERY else self._read_query
             arguments["query"] = read(text)
         if self._body:
-            content = await Request(scope, receive).body()
+            content = await _receive_body(Request(scope, receive))
             if len(content) > _LARGEST_BODY_ON_LOOP:
                 arguments["body"] = await asyncio.to_thread(self._read_body, content)
             else:
@@ -75,13 +76,28 @@ class DirectRoute(APIRoute):
             raise _invalid(error) from None
 
 
+async def _receive_body(request: Request) -> bytes:
+    """FastAPI's own limit answers in plain text, and every error of ours is JSON."""
+    pieces, size = [], int(request.headers.get("content-length", 0))
+    if size <= MAX_BODY_BYTES:
+        size = 0
+        async for piece in request.stream():
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_BODY_BYTES:
+                break
+    if size > MAX_BODY_BYTES:
+        raise HTTPException(
+            413, f"the body is over {MAX_BODY_BYTES >> 20} MiB: send smaller batches"
+        )
+    return b"".join(pieces)
+
+
 def _path_id(name: str, scope: Scope) -> Any:
     value = scope["path_params"][name]
     try:
         if "\ufffd" in value:  # perhaps the server's stand-in for bytes that it could not decode
             unquote(scope["raw_path"], errors="strict")
-        # The route's pattern would let a final line break pass unseen.
-        return as_id(value + "\n" if scope["path"].endswith("\n") else value)
+        return as_id(value)
     except UnicodeDecodeError:
         raise InvalidInput(f"{name}: the id is not UTF-8") from None
     except ValueError as error:

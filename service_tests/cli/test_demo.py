@@ -1,0 +1,17 @@
+import re
+
+from service_tests.support.processes import wait_for
+
+CAMPING = {"tent", "sleeping-bag", "head-torch", "camp-stove", "rucksack", "camp-chair", "compass"}
+
+
+def test_the_demo_shows_tastes_and_leaves_the_real_store_alone(deployment):
+    server = deployment.serve(command="demo")
+    wait_for(lambda: "/docs" in server.output, "the invitation")
+    recommend, similar, neighbours = re.findall(r"curl (\S+)\n", server.output)
+    assert {entry["item"] for entry in server.get(recommend)["items"][:3]} <= CAMPING
+    assert {entry["item"] for entry in server.get(similar)["items"][:3]} <= CAMPING
+    assert all(entry["user"].startswith("camper") for entry in server.get(neighbours)["users"])
+    assert "--port" in deployment.refusal("serve", "--port", server.port)
+    assert server.terminate() == 0
+    assert deployment.json("status")["ratings"] == 0
