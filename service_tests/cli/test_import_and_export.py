@@ -87,7 +87,7 @@ def test_real_files_import_build_and_serve(
     best_seller = server.get("/recommend/nobody")["items"][0]["item"]
     similar = server.get(f"/similar/{best_seller}")["items"]
     assert [entry["source"] for entry in similar] == ["neighbours"] * 10
-    server.rate(("newcomer", best_seller), ("newcomer", similar[0]["item"]))
+    server.rate(("newcomer", best_seller), *(("newcomer", entry["item"]) for entry in similar))
     for method in ("user", "item"):
         items = server.get("/recommend/newcomer", method=method)["items"]
         assert (len(items), items[0]["source"]) == (10, "neighbours")

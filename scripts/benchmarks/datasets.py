@@ -1,0 +1,66 @@
+"""The data that benchmarks run on, as users × items matrices."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from scipy import sparse
+
+from kinrec.data.changes import UNDATED, Changes
+from kinrec.data.matrix import RatingMatrix
+
+
+def _movielens():
+    file = Path(os.environ.get("KINREC_TEST_DATA", ""), "ml-1m", "ratings.tsv.gz")
+    if not file.exists():
+        sys.exit("ml-1m needs $KINREC_TEST_DATA/ml-1m/ratings.tsv.gz; or choose --data films")
+    users, items, ratings = np.loadtxt(file, dtype=np.int32, unpack=True)
+    users, items = (np.unique(ids, return_inverse=True)[1] for ids in (users, items))
+    return sparse.csr_matrix((ratings.astype(np.float32), (users, items)))
+
+
+def _generated(users, items, draws, activity_spread, head):
+    """Log-normal activity, Zipf-Mandelbrot popularity, and one to five stars."""
+    random = np.random.default_rng(int(os.environ.get("SEED", "0")))
+    activity = random.lognormal(0, activity_spread, users)
+    popularity = random.permutation(1 / (np.arange(items) + head))
+    rows = np.repeat(np.arange(users), 1 + random.multinomial(draws, activity / activity.sum()))
+    columns = random.choice(items, len(rows), p=popularity / popularity.sum())
+    matrix = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (users, items))
+    matrix.data[:] = random.choice(5, matrix.nnz, p=[0.06, 0.11, 0.26, 0.35, 0.22]) + 1
+    return matrix[:, matrix.getnnz(axis=0) > 0].sorted_indices()
+
+
+SHAPES = {
+    "ml-1m": _movielens,
+    "films": lambda: _generated(70_000, 10_000, 11_600_000, 1.0, 40),
+    "shop": lambda: _generated(500_000, 200_000, 3_500_000, 1.0, 100),
+}
+
+
+@cache
+def load(shape):
+    return SHAPES[shape]()
+
+
+def in_memory(shape):
+    """The same data as kinrec holds it. Ids are the row and column numbers."""
+    cells = load(shape).tocoo()
+    user_ids, item_ids = ([str(number) for number in range(size)] for size in cells.shape)
+    undated, kinds = np.full(cells.nnz, UNDATED), np.zeros(cells.nnz, np.uint8)
+    columns = (cells.row.astype(np.uint32), cells.col.astype(np.uint32), cells.data.astype(float))
+    matrix = RatingMatrix.empty()
+    matrix.apply([Changes(user_ids, item_ids, *columns, undated, kinds)], [1])
+    return matrix
+
+
+def write_csv(shape, file):
+    cells = load(shape).tocoo()
+    pyarrow.csv.write_csv(
+        pa.table({"user": cells.row, "item": cells.col, "rating": cells.data}), file
+    )
+    return file
