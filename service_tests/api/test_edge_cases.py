@@ -169,7 +169,7 @@ def test_a_huge_body_is_refused(server, chunked):
         ("/similar/a?n=ten", "n: "),
         ("/similar/a?measure=%FF", "not UTF-8"),
         ("/recommend/%FF", "not UTF-8"),
-        ("/recommend/a%09", "control character"),
+        ("/recommend/a%0A", "control character"),
         ("/recommend/", "is empty"),
     ],
 )

@@ -7,22 +7,19 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from kinrec import errors
 from kinrec.api.access import DOCS_ASSETS, OPEN_PATHS, Gate, find_api_key
+from kinrec.api.direct_route import Shortcut
 from kinrec.api.routes import add_routes
 from kinrec.replica.warm_up import warm_up
 from kinrec.serving.live import LiveState
 from kinrec.serving.service import Service
 from kinrec.settings import Settings
 from kinrec.store.access import Store
-
-_STATUSES = {errors.InvalidInput: 422, errors.NotFound: 404, errors.NeedsBuild: 409}
 
 
 def create_app(settings: Settings, store: Store, resources: AbstractContextManager[Any]) -> ASGIApp:
@@ -46,27 +43,13 @@ def create_app(settings: Settings, store: Store, resources: AbstractContextManag
         static_url=DOCS_ASSETS,
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
-        exception_handlers={errors.KinrecError: _explain, ClientDisconnect: _ignore},
     )
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
-    docs_routes = app.router.routes
-    app.router.routes = []
     add_routes(app, Service(live, settings))
-    app.router.routes += docs_routes
     key = find_api_key(settings)
     if key:
         _document_key(app.openapi())
-    return Gate(app, key)
-
-
-async def _explain(_: Request, error: Exception) -> Response:
-    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
-    headers = {"Retry-After": "1"} if status == 503 else None
-    return JSONResponse({"detail": str(error)}, status, headers)
-
-
-async def _ignore(_: Request, error: Exception) -> Response:
-    return Response(status_code=400)
+    return Gate(Shortcut(app), key)
 
 
 def _document_key(schema: dict[str, Any]) -> None:

@@ -5,21 +5,22 @@ An endpoint takes an id from the end of its path, a `query` model and a `body`, 
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
-from fastapi import HTTPException
+from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
+from kinrec.api.errors import TooLarge, explain
 from kinrec.api.fields import as_id
 from kinrec.api.requests import MANY, MAX_BODY_BYTES, ONE
-from kinrec.errors import InvalidInput
+from kinrec.errors import InvalidInput, KinrecError
 
 _LARGEST_BODY_ON_LOOP = 100_000
 _LONGEST_CACHED_QUERY = 200
@@ -38,18 +39,19 @@ class DirectRoute(APIRoute):
         self.app = self._answer
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        arguments = {name: _path_id(name, scope) for name in scope["path_params"]}
-        if self._query:
-            text = scope["query_string"]
-            read = self._cached_query if len(text) <= _LONGEST_CACHED_QUERY else self._read_query
-            arguments["query"] = read(text)
-        if self._body:
-            content = await _receive_body(Request(scope, receive))
-            if len(content) > _LARGEST_BODY_ON_LOOP:
-                arguments["body"] = await asyncio.to_thread(self._read_body, content)
-            else:
-                arguments["body"] = self._read_body(content)
-        answer = await self.endpoint(**arguments)
+        try:
+            arguments = {name: _path_id(name, scope) for name in scope["path_params"]}
+            if self._query:
+                text = scope["query_string"]
+                read = self._read_query if len(text) > _LONGEST_CACHED_QUERY else self._cached_query
+                arguments["query"] = read(text)
+            if self._body:
+                arguments["body"] = await self._receive(Request(scope, receive))
+            answer = await self.endpoint(**arguments)
+        except KinrecError as error:
+            return await explain(error)(scope, receive, send)
+        except ClientDisconnect:
+            return None
         if answer is None:
             status, headers, content = 204, [], b""
         else:
@@ -57,6 +59,12 @@ class DirectRoute(APIRoute):
             status, headers = 200, [_JSON, (b"content-length", b"%d" % len(content))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": content})
+
+    async def _receive(self, request: Request) -> Any:
+        content = await _receive_body(request)
+        if len(content) > _LARGEST_BODY_ON_LOOP:
+            return await asyncio.to_thread(self._read_body, content)
+        return self._read_body(content)
 
     def _read_query(self, text: bytes) -> Any:
         assert self._query
@@ -76,6 +84,30 @@ class DirectRoute(APIRoute):
             raise _invalid(error) from None
 
 
+class Shortcut:
+    """Finds a direct route by one look-up, ahead of the middleware. The rest goes to FastAPI."""
+
+    def __init__(self, app: FastAPI) -> None:
+        self._app = app
+        # "/similar/{item:path}" is found under "/similar/", and "/status" under itself.
+        self._routes = {
+            (method, route.path.partition("{")[0]): (route.app, [*route.param_convertors])
+            for route in app.routes
+            if isinstance(route, DirectRoute)
+            for method in route.methods or ()
+        }
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        if scope["type"] == "http":
+            path = scope["path"]
+            start = path.find("/", 1) + 1 or len(path)
+            if found := self._routes.get((scope["method"], path[:start])):
+                answer, names = found
+                scope["path_params"] = dict.fromkeys(names, path[start:])
+                return answer(scope, receive, send)
+        return self._app(scope, receive, send)
+
+
 async def _receive_body(request: Request) -> bytes:
     """FastAPI's own limit answers in plain text, and every error of ours is JSON."""
     pieces, size = [], int(request.headers.get("content-length", 0))
@@ -86,9 +118,7 @@ async def _receive_body(request: Request) -> bytes:
             if (size := size + len(piece)) > MAX_BODY_BYTES:
                 break
     if size > MAX_BODY_BYTES:
-        raise HTTPException(
-            413, f"the body is over {MAX_BODY_BYTES >> 20} MiB: send smaller batches"
-        )
+        raise TooLarge(f"the body is over {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
     return b"".join(pieces)
 
 

@@ -28,7 +28,6 @@ _RATING_EXAMPLES: dict[str, Any] = {
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    """The busiest come first, since routes are tried in order."""
     app.router.route_class = DirectRoute
     _add_lists(app, service)
     _add_ratings(app, service)

@@ -59,6 +59,15 @@ class Replica:
                 return update
         return self._reload()
 
+    def follow(self, tail: Tail) -> Update | None:
+        """Like `fetch`, for a tail that is already read. None if a snapshot must be downloaded."""
+        for name, part in tail.manifest.items():
+            known = self.manifest.get(name)
+            if name != RATINGS and (known is None or known.generation != part.generation):
+                return None
+        assert self.position is not None
+        return self._prepare(self.state, self.position, self.position, tail)
+
     def apply(self, update: Update) -> dict[int, int]:
         """Returns the superseded counts of the new entries, by position."""
         same_snapshot = update.manifest.get(RATINGS) == self.manifest.get(RATINGS)

@@ -14,12 +14,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kinrec.errors import KinrecError, StoreUnavailable
-from kinrec.replica.follower import Replica, Update
+from kinrec.replica.follower import Replica
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget, TooHeavy
 from kinrec.store.access import Store
+from kinrec.store.async_log import AsyncLog
 from kinrec.store.connection import StoreSilent
-from kinrec.store.log import HeadWatch
+from kinrec.store.log import Tail
 
 _Result = TypeVar("_Result")
 _logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class LiveState:
         self.store = store
         self.failure: KinrecError | None = None  # of the last round
         self._replica = Replica(store, serving=True)
+        self._log = AsyncLog(store.connection)
         self._loaded = False
         self._waiters: list[asyncio.Future[None]] = []
         self._writes: list[_Write] = []
@@ -58,8 +60,7 @@ class LiveState:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        watch = HeadWatch(self.store.connection)
-        tasks = [asyncio.create_task(self._run_rounds(watch)), asyncio.create_task(self._poll())]
+        tasks = [asyncio.create_task(self._run_rounds()), asyncio.create_task(self._poll())]
         try:
             await self._next_round()
             yield
@@ -67,7 +68,7 @@ class LiveState:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await watch.close()
+            await self._log.close()
             self._redis_thread.shutdown()
 
     async def catch_up(self) -> bool:
@@ -90,7 +91,7 @@ class LiveState:
         self._writes.append(write)
         await self._next_round()
         if write.position is None:
-            raise StoreUnavailable(str(write.failure or self.failure))
+            raise StoreUnavailable(str(write.failure or self.failure or "the store is loading"))
         return write.superseded
 
     async def read(self, answer: Callable[[State, Budget], _Result]) -> _Result:
@@ -123,12 +124,12 @@ class LiveState:
             await asyncio.sleep(_POLL_SECONDS)
             await self._next_round()
 
-    async def _run_rounds(self, watch: HeadWatch) -> None:
+    async def _run_rounds(self) -> None:
         while True:
             await self._wanted.wait()
             waiters, writes = self._take_round()
             try:
-                await self._round(watch, writes)
+                await self._round(writes)
                 self._note(None)
             except KinrecError as error:
                 self._note(error)
@@ -154,11 +155,15 @@ class LiveState:
             _logger.info("Redis is back")
         self.failure = failure
 
-    async def _round(self, watch: HeadWatch, writes: list[_Write]) -> None:
-        if not writes and await watch.head() == self._replica.position:
+    async def _round(self, writes: list[_Write]) -> None:
+        position = self._replica.position
+        if not writes and await self._log.head() == position:
             return
+        tail = await self._send(writes, position) if position is not None else None
+        update = self._replica.follow(tail) if tail else None
         loop = asyncio.get_running_loop()
-        update = await loop.run_in_executor(self._redis_thread, self._exchange, writes)
+        if update is None:
+            update = await loop.run_in_executor(self._redis_thread, self._replica.fetch)
         self._settled.clear()
         try:
             while self._readers:
@@ -177,20 +182,19 @@ class LiveState:
         for write in writes:
             write.superseded = superseded.get(write.position or 0)
 
-    def _exchange(self, writes: list[_Write]) -> Update:
-        for even_if_full in (False, True):
-            group = [write for write in writes if write.even_if_full == even_if_full]
-            try:
-                if group:
-                    positions = self.store.log.append([w.body for w in group], even_if_full)
-                    for write, position in zip(group, positions, strict=True):
-                        write.position = position
-            except StoreSilent:
-                raise
-            except KinrecError as error:  # a full Redis can still be read
-                for write in group:
-                    write.failure = error
-        return self._replica.fetch()
+    async def _send(self, writes: list[_Write], position: int) -> Tail | None:
+        groups: dict[bool, list[_Write]] = {}
+        for write in writes:
+            groups.setdefault(write.even_if_full, []).append(write)
+        bodies = [([write.body for write in group], flag) for flag, group in groups.items()]
+        results, tail = await self._log.append_and_read(bodies, position)
+        for group, result in zip(groups.values(), results, strict=True):
+            for number, write in enumerate(group):
+                if isinstance(result, KinrecError):
+                    write.failure = result
+                else:
+                    write.position = result[number]
+        return tail
 
     async def _in_thread(self, work: Callable[[State], _Result]) -> _Result:
         async with self._reading_threads:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -40,12 +41,21 @@ def newer_format(found: object) -> StoreUnusable:
     )
 
 
+@cache
+def script_source(script: str, flags: str) -> bytes:
+    folder = files("kinrec.store") / "lua"
+    parts = (folder.joinpath(f"{name}.lua").read_text() for name in ("prelude", script))
+    shebang = f"#!lua flags={flags}" if flags else "#!lua"
+    return "\n".join([shebang, f"local FORMAT = {FORMAT}", *parts]).encode()
+
+
 class Connection:
     """One deployment's keys in one Redis. Nothing is retried: a lost reply is an error."""
 
     def __init__(self, url: str, prefix: str, timeout: float = 30) -> None:
         self.url = url
         self.keys = Keys(prefix)
+        self.shared_keys = (self.keys.meta, self.keys.log, self.keys.manifest)  # of every script
         self.options: dict[str, Any] = {
             "protocol": 2,
             "socket_timeout": timeout,
@@ -64,14 +74,9 @@ class Connection:
     def run(self, script: str, *args: Any, keys: Sequence[str] = (), flags: str = "") -> Any:
         """Run `lua/<script>.lua`. A full Redis refuses it whole, unless `flags` say otherwise."""
         if (script, flags) not in self._scripts:
-            folder = files("kinrec.store") / "lua"
-            parts = (folder.joinpath(f"{name}.lua").read_text() for name in ("prelude", script))
-            shebang = f"#!lua flags={flags}" if flags else "#!lua"
-            source = "\n".join([shebang, f"local FORMAT = {FORMAT}", *parts])
-            self._scripts[script, flags] = self.client.register_script(source)
+            self._scripts[script, flags] = self.client.register_script(script_source(script, flags))
         with redis_errors():
-            shared = (self.keys.meta, self.keys.log, self.keys.manifest)
-            return self._scripts[script, flags]([*shared, *keys], args)
+            return self._scripts[script, flags]([*self.shared_keys, *keys], args)
 
     def close(self) -> None:
         self.client.close()

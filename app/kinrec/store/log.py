@@ -1,15 +1,13 @@
 """The change log: every write, in one order that all processes follow."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import redis.asyncio
+from typing import Any, NamedTuple
 
 from kinrec.store.connection import Connection, redis_errors
 from kinrec.store.parts import RATINGS, Manifest, parse_manifest
 
 # Bounds how long one read occupies Redis.
-_PAGE_BYTES = 2 << 20
+PAGE_BYTES = 2 << 20
 
 
 class Tail(NamedTuple):
@@ -21,10 +19,9 @@ class Log:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def append(self, bodies: Sequence[bytes], even_if_full: bool = False) -> list[int]:
+    def append(self, bodies: Sequence[bytes]) -> list[int]:
         """All or nothing. Returns the positions."""
-        flags = "allow-oom" if even_if_full else ""
-        return [int(position) for position in self._connection.run("append", *bodies, flags=flags)]
+        return [int(position) for position in self._connection.run("append", *bodies)]
 
     def append_patch(
         self, table: str, generation: int, reflects: tuple[int, int], position: int, body: bytes
@@ -35,11 +32,11 @@ class Log:
     def read_after(self, position: int) -> Tail | None:
         """Everything up to the head, or None if the log does not go on from `position`."""
         entries: list[tuple[int, bytes]] = []
-        while reply := self._connection.run("tail", position, _PAGE_BYTES, flags="no-writes"):
-            page, manifest = reply
-            entries.extend(zip(map(int, page[::2]), page[1::2], strict=True))
+        while reply := self._connection.run("tail", position, PAGE_BYTES, flags="no-writes"):
+            page, manifest = parse_page(reply)
+            entries += page
             if manifest is not None:
-                return Tail(entries, parse_manifest(manifest))
+                return Tail(entries, manifest)
             position = entries[-1][0]
         return None
 
@@ -53,25 +50,8 @@ class Log:
         self._connection.run("trim", RATINGS, flags="allow-oom")
 
 
-class HeadWatch:
-    """Asks for the log's head from an event loop. Every request waits for this, so it skips the
-    client and its pool, and allows one caller at a time."""
-
-    def __init__(self, connection: Connection) -> None:
-        pool = redis.asyncio.ConnectionPool.from_url(connection.url, **connection.options)
-        self._link = pool.make_connection()  # type: ignore[no-untyped-call]
-        self._question = self._link.pack_command("HGET", connection.keys.meta, "head")
-
-    async def head(self) -> int:
-        with redis_errors():
-            try:
-                return await self._ask()
-            except redis.ConnectionError:
-                return await self._ask()  # the link may only have outlived a restart of Redis
-
-    async def _ask(self) -> int:
-        await self._link.send_packed_command(self._question)
-        return int(await self._link.read_response() or 0)
-
-    async def close(self) -> None:
-        await self._link.disconnect(nowait=True)
+def parse_page(reply: list[Any]) -> tuple[list[tuple[int, bytes]], Manifest | None]:
+    """The manifest comes with the page that reaches the head."""
+    flat, manifest = reply
+    entries = list(zip(map(int, flat[::2]), flat[1::2], strict=True))
+    return entries, None if manifest is None else parse_manifest(manifest)
