@@ -124,7 +124,7 @@ install_part() {
 
 pip_install() {
     "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps \
-        --no-compile --no-warn-script-location "$@"
+        --no-warn-script-location "$@"
 }
 
 # Judges the program that kinrec would choose.

@@ -1,11 +1,12 @@
 """How soon a rating is in every list, and what steady writing does to reads and to memory."""
 
-import asyncio
+import json
 import statistics
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
-import httpx
 import numpy as np
 import psutil
 
@@ -60,19 +61,28 @@ def settling(shapes):
             }
 
 
-async def _write_steadily(url, ratings, seconds):
-    """Single ratings on a fixed schedule, whether or not the last has been answered."""
-    async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=30) as client:
+def _write_steadily(port, ratings, seconds):
+    """Single ratings on a fixed schedule, whether or not the last has been answered.
 
-        async def send():
-            (await client.post("/ratings", json=next(ratings))).raise_for_status()
+    Through http.client, because httpx would take a fifth of a core from the service.
+    """
+    thread = threading.local()
 
-        async with asyncio.TaskGroup() as sending:
-            started = time.monotonic()
-            for number in range(seconds * WRITES_PER_SECOND):
-                await asyncio.sleep(started + number / WRITES_PER_SECOND - time.monotonic())
-                sending.create_task(send())
-        return seconds * WRITES_PER_SECOND / (time.monotonic() - started)
+    def connect():
+        thread.link = HTTPConnection("127.0.0.1", port)
+
+    def send(rating):
+        thread.link.request("POST", "/ratings", json.dumps(rating).encode())
+        response = thread.link.getresponse()
+        response.read()
+        assert response.status == 200
+
+    started, sent = time.monotonic(), []
+    with ThreadPoolExecutor(8, initializer=connect) as senders:
+        for number in range(seconds * WRITES_PER_SECOND):
+            time.sleep(max(started + number / WRITES_PER_SECOND - time.monotonic(), 0))
+            sent.append(senders.submit(send, next(ratings)))
+    return len([write.result() for write in sent]) / (time.monotonic() - started)
 
 
 def _sample_while(future, sample, every):
@@ -89,8 +99,8 @@ def load(shapes, seconds=30):
         with built_store(shape) as store, ThreadPoolExecutor(2) as pool:
             server = _ready_server(store)
             reading = (server.url, "/recommend/%d", datasets.load(shape).shape[0])
-            idle = wrk(*reading, 10)
-            writes = pool.submit(asyncio.run, _write_steadily(server.url, _ratings(shape), seconds))
+            idle = wrk(*reading, seconds)
+            writes = pool.submit(_write_steadily, server.port, _ratings(shape), seconds)
             reads = pool.submit(wrk, *reading, seconds)
             statuses = _sample_while(writes, lambda server=server: server.get("/status"), 0.25)
             halves = np.array_split([status["stale"] for status in statuses], 2)
@@ -118,8 +128,8 @@ def memory(shapes, minutes=10):
                 used = redis.info("memory")["used_memory"]
                 return [used, *(process.memory_info().rss for process in processes)]
 
-            writing = _write_steadily(server.url, _ratings(shape, overwriting=True), minutes * 60)
-            writes = pool.submit(asyncio.run, writing)
+            ratings = _ratings(shape, overwriting=True)
+            writes = pool.submit(_write_steadily, server.port, ratings, minutes * 60)
             fifths = np.array_split(np.array(_sample_while(writes, sample, 1)) / 2**20, 5)
             for column, name in enumerate(("redis", "api", "refresher")):
                 yield {

@@ -75,6 +75,8 @@ class RatingMatrix:
         )
         self.users = Side(IdIndex(user_ids), liked, users_changed_at)
         self.items = Side(IdIndex(item_ids), liked.transposed(len(item_ids)), items_changed_at)
+        for rows in (stored, self.users.liked, self.items.liked):
+            rows.make_room()  # now, or the first write would hold up requests
         self.changed_at = int(users_changed_at.max(initial=0))
 
     @classmethod

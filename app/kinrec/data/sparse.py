@@ -92,12 +92,12 @@ class SparseRows:
             done, self._free_from, missing = _edit(self.arrays, edits, done, self._free_from)
             if not missing:
                 return
-            self._repack(missing + len(edits.rows) - done)
+            self.make_room(missing + len(edits.rows) - done)
 
-    def _repack(self, extra: int) -> None:
-        """Drop the holes that moved rows left. The free quarter makes this rare."""
-        lengths, spans = self.lengths(), self.arrays.spans
-        room = np.minimum(spans[:, LIMIT] - spans[:, START], _with_slack(lengths))
+    def make_room(self, extra: int = 0) -> None:
+        """Lay the rows out afresh, each with slack, and with a free end that makes this rare."""
+        lengths = self.lengths()
+        room = _with_slack(lengths)
         self._free_from = int(room.sum())
         size = (self._free_from + extra) * 5 // 4
         self.arrays = _moved(self.arrays, _lay_out(lengths, room), size)

@@ -17,7 +17,7 @@ from kinrec.store.parts import Overtaken
 _logger = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.25
-_LONGEST_REST = 0.5
+_REST_PER_WORK, _LONGEST_REST = 4, 0.5
 # Replicas that have not read the entries by then have to reload.
 _TRIM_DELAY = 2
 
@@ -76,6 +76,6 @@ class Refresher:
         started = time.monotonic()
         if self.step():
             # Under steady writes, resting makes larger batches and leaves the cores to requests.
-            time.sleep(min(time.monotonic() - started, _LONGEST_REST))
+            time.sleep(min((time.monotonic() - started) * _REST_PER_WORK, _LONGEST_REST))
         else:
             self._store.log.wait_after(self._replica.position or 0, _IDLE_SECONDS)
