@@ -66,6 +66,10 @@ class SparseRows:
         start, end, _ = spans[row].tolist()
         return columns[start:end], values[start:end]
 
+    def take(self, rows: Indices) -> "SparseRows":
+        """A view of `rows`, numbered from 0, valid until the next edit."""
+        return SparseRows(self.arrays._replace(spans=self.arrays.spans[rows]))
+
     def packed(self) -> tuple[Integers, Indices, NDArray[Any]]:
         """A copy, as `from_packed` takes it."""
         lengths = self.lengths()

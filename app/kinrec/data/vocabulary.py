@@ -5,6 +5,8 @@ from typing import Literal, get_args
 Method = Literal["user", "item"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
+EASE = "ease"  # the one measure that is learned rather than a formula
+
 MAX_K = 1000
 
 # Of a rating or count. Keeps sums of squares far from overflow, in float32 too.

@@ -10,6 +10,7 @@ from kinrec.data.matrix import RatingMatrix
 from kinrec.data.sparse import Edits, SparseRows
 from kinrec.data.vocabulary import Method
 from kinrec.measures.formulas import find_measure
+from kinrec.neighbours.ease import Penalty, fit_ease
 from kinrec.neighbours.similarity import Progress, Similarity
 
 
@@ -24,12 +25,19 @@ class TableSpec:
     k: int
     min_support: int  # for items only; one shared item is enough between users
     k_is_fixed: bool = False  # chosen for this table, so the KINREC_K setting leaves it alone
+    penalty: Penalty | None = None  # of a learned table, which is refit rather than repaired
+    tuned: bool = False  # a recipe's own, apart from the table that a request can name
 
     @property
     def name(self) -> str:
-        return table_name(self.measure, self.method)
+        name = table_name(self.measure, self.method)
+        if not self.tuned:
+            return name
+        return ":".join([name, *map(str, (self.k, self.min_support, *(self.penalty or ())))])
 
     def current_total(self, matrix: RatingMatrix) -> float:
+        if self.penalty:
+            return 0.0
         return find_measure(self.measure).total(matrix.sides(self.method)[1])
 
     def similarity(
@@ -57,6 +65,9 @@ class Table:
         progress: Progress | None = None,
         total: float | None = None,
     ) -> "Table":
+        if spec.penalty:
+            weights = fit_ease(matrix, spec.k, spec.min_support, spec.penalty, progress)
+            return cls(spec, 0.0, weights, matrix.changed_at)
         total = spec.current_total(matrix) if total is None else total
         similarity = spec.similarity(matrix, total)
         rows = np.arange(similarity.size, dtype=np.uint32)
@@ -65,8 +76,8 @@ class Table:
 
     @cached_property
     def reverse(self) -> SparseRows:
-        """Per row, the lists that hold it. Item-based scoring walks these."""
-        return self.lists.transposed(len(self.lists))
+        """Per row, what liking it adds to the others. Item-based scoring walks these."""
+        return self.lists if self.spec.penalty else self.lists.transposed(len(self.lists))
 
     def changed_rows(self, matrix: RatingMatrix) -> Indices:
         """The rows whose ratings have changed since the lists were computed."""

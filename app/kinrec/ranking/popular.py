@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinrec.data.arrays import Indices
+from kinrec.data.arrays import Indices, Mask
 from kinrec.data.matrix import COUNT, RatingMatrix
 from kinrec.neighbours.select import keep_best
 from kinrec.ranking.weighted_sum import NOTHING, Ranked
@@ -11,24 +11,22 @@ from kinrec.ranking.weighted_sum import NOTHING, Ranked
 class Popular:
     """Keeps the top of the order between requests, and only as much of it as they need."""
 
-    def __init__(self, matrix: RatingMatrix) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: RatingMatrix, eligible: Mask | bool = True) -> None:
+        self._matrix, self._eligible = matrix, eligible
         self._known = (-1, 0, NOTHING)  # as of which change, how deep; one tuple for threads' sake
 
     def best(self, n: int, excluded: Indices) -> Ranked:
-        depth = n + len(excluded)
-        top = self._top(depth)
-        rows, likes = top.rows[:depth], top.scores[:depth]
+        rows, likes = self.top(n + len(excluded))
         allowed = np.isin(rows, excluded, invert=True)
         return Ranked(rows[allowed][:n], likes[allowed][:n])
 
-    def _top(self, depth: int) -> Ranked:
+    def top(self, depth: int) -> Ranked:
         as_of, known_depth, top = self._known
         if as_of != self._matrix.changed_at or known_depth < depth:
             items = self._matrix.items
             rows = np.arange(len(items), dtype=np.uint32)
-            likes = items.summary(COUNT).astype(np.float32)
+            likes = items.summary(COUNT).astype(np.float32) * self._eligible
             count = keep_best(rows, likes, 2 * depth, items.index.tie_keys)
             top = Ranked.in_order(rows[:count], likes[:count], items.index.tie_keys)
             self._known = (self._matrix.changed_at, 2 * depth, top)
-        return top
+        return Ranked(top.rows[:depth], top.scores[:depth])

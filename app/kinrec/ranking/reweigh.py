@@ -17,8 +17,7 @@ def weights_of(row: int, neighbours: Indices, similarity: Similarity) -> Scores:
 
 def reweighed(lists: SparseRows, rows: Indices, similarity: Similarity) -> SparseRows:
     """A copy of the lists `rows`, numbered from 0, with the scores that `similarity` gives."""
-    chosen = SparseRows(lists.arrays._replace(spans=lists.arrays.spans[rows]))
-    copy = SparseRows.from_packed(*chosen.packed())
+    copy = SparseRows.from_packed(*lists.take(rows).packed())
     for step, row in enumerate(rows.tolist()):
         neighbours, weights = copy.row(step)
         weights[:] = weights_of(row, neighbours, similarity)

@@ -45,17 +45,19 @@ class Ranked(NamedTuple):
 NOTHING = Ranked(np.zeros(0, np.uint32), np.zeros(0, np.float32))
 
 
-def rank(evidence: Evidence, targets: Side, excluded: Indices, n: int) -> Ranked:
-    """The n best targets with a score above 0."""
+def rank(
+    evidence: Evidence, targets: Side, excluded: Indices, n: int, eligible: Floats | None = None
+) -> Ranked:
+    """The n best targets with a score above 0, of those liked or, if given, `eligible` above 0."""
     sources, weights, matrix = evidence
-    likes, tie_keys = targets.summary(COUNT), targets.index.tie_keys
-    scratch = scratch_for(len(likes))
-    count = _best(sources, weights, matrix.arrays, likes, excluded, n, tie_keys, scratch)
+    likes = targets.summary(COUNT) if eligible is None else eligible
+    tie_keys, scratch = targets.index.tie_keys, scratch_for(len(likes))
+    count = best_targets(sources, weights, matrix.arrays, likes, excluded, n, tie_keys, scratch)
     return Ranked.in_order(scratch.found[:count], scratch.scores[:count], tie_keys)
 
 
 @kernel
-def _best(
+def best_targets(
     sources: Indices,
     weights: Scores,
     matrix: Rows,

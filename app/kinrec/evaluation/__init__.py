@@ -1,0 +1,1 @@
+"""Offline experiments: how good a setting is on held-out ratings, and which is best."""

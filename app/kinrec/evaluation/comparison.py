@@ -1,0 +1,125 @@
+"""Several settings on the same folds, with the tests of their differences."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrec.data.changes import Changes
+from kinrec.data.vocabulary import Method
+from kinrec.evaluation.experiment import Experiment
+from kinrec.evaluation.metrics import Metrics, Outcome
+from kinrec.evaluation.options import POPULAR, SIGNIFICANT
+from kinrec.evaluation.ratings import Fold
+from kinrec.evaluation.significance import p_values
+from kinrec.neighbours.similarity import Progress
+from kinrec.neighbours.table import TableSpec
+from kinrec.ranking.recipe import Recipe
+
+# A recipe, or a way to choose one from a fold's training ratings.
+Entrant = Recipe | Callable[[Changes], Recipe]
+
+
+class Label(NamedTuple):
+    measure: str
+    method: Method | None = None
+    k: int | None = None
+
+    @property
+    def is_recipe(self) -> bool:
+        return self.method is None and self.measure != POPULAR
+
+
+class Difference(NamedTuple):
+    gain: float  # in nDCG, over the rival
+    p: float
+
+
+BASELINE = Label(POPULAR)
+
+
+@dataclass
+class Result:
+    label: Label
+    outcome: Outcome
+    recipes: list[Recipe]  # per fold
+    against: dict[str, Difference]  # by the rival's name
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.outcome.metrics
+
+    @property
+    def beats(self) -> list[str]:
+        return [name for name, (gain, p) in self.against.items() if gain > 0 and p < SIGNIFICANT]
+
+    def as_json(self) -> dict[str, Any]:
+        row = self.label._asdict() | asdict(self.metrics)
+        against = {name: difference._asdict() for name, difference in self.against.items()}
+        row |= {"users": len(self.outcome.users), "against": against}
+        if self.label.is_recipe:
+            row["recipes"] = [str(recipe) for recipe in self.recipes]
+        return row
+
+
+def plain_entrants(specs: Iterable[TableSpec]) -> dict[Label, Entrant]:
+    return {Label(spec.measure, spec.method, spec.k): Recipe.of(spec) for spec in specs}
+
+
+def compare(
+    folds: Iterable[Fold],
+    entrants: Mapping[Label, Entrant],
+    experiment_on: Callable[[Fold], Experiment],
+    progress: Progress | None = None,
+) -> list[Result]:
+    """In the order of `entrants`."""
+    outcomes, recipes = defaultdict(list), defaultdict(list)
+    # A measure's largest k goes first, since the others are cut from it. Searches go last.
+    order = sorted(
+        entrants,
+        key=lambda at: (callable(entrants[at]), at.measure, at.method or "", -(at.k or 0)),
+    )
+    for fold in folds:
+        experiment = experiment_on(fold)
+        for label in order:
+            entrant = entrants[label]
+            recipe = entrant if isinstance(entrant, Recipe) else entrant(fold.training)
+            recipes[label].append(recipe)
+            outcomes[label].append(experiment.outcome(recipe))
+            if progress:
+                progress(1)
+    return [Result(at, Outcome.mean_of(outcomes[at]), recipes[at], {}) for at in entrants]
+
+
+def add_p_values(results: list[Result]) -> None:
+    """Test each result against those of its rivals that are among `results`."""
+    pairs = [(result, rival) for result in results for rival in _rivals(result.label, results)]
+    if pairs:
+        differences = np.array([one.outcome.ndcgs - other.outcome.ndcgs for one, other in pairs])
+        for (result, rival), p in zip(pairs, p_values(differences).tolist(), strict=True):
+            gain = result.metrics.ndcg - rival.metrics.ndcg
+            result.against[rival.label.measure] = Difference(gain, p)
+
+
+def twin_of(measure: str) -> str | None:
+    """The `_nb` form of a `_bin` measure, and the other way round."""
+    family, _, kind = measure.partition("_")
+    return {"bin": f"{family}_nb", "nb": f"{family}_bin"}.get(kind)
+
+
+def _rivals(label: Label, results: list[Result]) -> list[Result]:
+    """Popularity, cosine, Pearson and the twin; for a recipe, every other measure.
+
+    Of a rival's rows, the one with the same method and k counts, else its best.
+    """
+    names = (POPULAR, "cosine", "pearson", twin_of(label.measure))
+    rivals = [
+        result
+        for result in results
+        if label != BASELINE and result.label.measure != label.measure
+        if label.is_recipe or result.label.measure in names
+    ]
+    rivals.sort(key=lambda r: (r.label.method == label.method, r.label.k == label.k, r.metrics.ndcg))
+    return list({rival.label.measure: rival for rival in rivals}.values())

@@ -1,0 +1,98 @@
+"""One fold, ready to try recipes on. Lists come from the code that serves requests."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from kinrec.data.arrays import Integers
+from kinrec.data.matrix import COUNT
+from kinrec.data.sparse import SparseRows
+from kinrec.evaluation.deadline import NEVER, Deadline
+from kinrec.evaluation.metrics import Judge, Outcome
+from kinrec.evaluation.options import Protocol
+from kinrec.evaluation.ratings import Fold, as_matrix
+from kinrec.evaluation.tables import FoldTables, TotalOf
+from kinrec.neighbours.table import TableSpec
+from kinrec.ranking.batch import EMPTY, rank_each
+from kinrec.ranking.blend import Blend
+from kinrec.ranking.popular import Popular
+from kinrec.ranking.recipe import Recipe
+from kinrec.ranking.taste import Taste
+from kinrec.ranking.weighted_sum import Evidence, rank
+
+_USERS_PER_BLOCK = 256
+
+_Tables = dict[TableSpec, SparseRows]
+
+
+class Experiment:
+    def __init__(
+        self,
+        fold: Fold,
+        protocol: Protocol,
+        threads: int = 1,
+        total_of: TotalOf = TableSpec.current_total,
+    ) -> None:
+        self.judge = Judge(fold, protocol)
+        self._protocol, self._threads, self._users = protocol, threads, self.judge.users
+        self._matrix = as_matrix(fold.training)
+        self._tables = FoldTables(self._matrix, self._users, threads, total_of)
+        self._eligible = self._matrix.items.summary(COUNT) * self.judge.candidates
+        self._popular = Popular(self._matrix, self.judge.candidates)
+
+    def outcome(self, recipe: Recipe, deadline: Deadline = NEVER) -> Outcome:
+        return self.judge.outcome(self.lists(recipe, deadline))
+
+    def lists(self, recipe: Recipe, deadline: Deadline = NEVER) -> Integers:
+        """A row of items per test user, padded with EMPTY. No terms at all means popularity."""
+        tables = self._tables.for_scoring(recipe.tables, deadline)
+        lists = np.full((len(self._users), self._protocol.n), EMPTY)
+        if recipe.is_plain:
+            self._rank_plainly(recipe.tables[0], tables, lists, deadline)
+        elif recipe.terms or recipe.popularity:
+            self._rank_blends(recipe, tables, lists, deadline)
+        if self._protocol.fill or not recipe.terms:
+            self._fill(lists)
+        return lists
+
+    def _rank_plainly(
+        self, spec: TableSpec, tables: _Tables, lists: Integers, deadline: Deadline
+    ) -> None:
+        liked, tie_keys = self._matrix.users.liked, self._matrix.items.index.tie_keys
+
+        def rank_block(start: int) -> None:
+            deadline.check()
+            places = np.arange(start, min(start + _USERS_PER_BLOCK, len(lists)), dtype=np.uint32)
+            users, table, n = self._users[places], tables[spec], lists.shape[1]
+            by_users = spec.method == "user"
+            sources, matrix = (table.take(places), liked) if by_users else (liked.take(users), table)
+            seen = self._matrix.stored.take(users)
+            lists[places] = rank_each(sources, matrix, seen, self._eligible, tie_keys, n)
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(rank_block, range(0, len(lists), _USERS_PER_BLOCK)))
+
+    def _rank_blends(
+        self, recipe: Recipe, tables: _Tables, lists: Integers, deadline: Deadline
+    ) -> None:
+        matrix = self._matrix
+
+        def find_evidence(place: int, taste: Taste, spec: TableSpec) -> Evidence:
+            if spec.method == "user":
+                return Evidence(*tables[spec].row(place), matrix.users.liked)
+            return Evidence(taste.items, taste.ratings, tables[spec])
+
+        for place, user in enumerate(self._users.tolist()):
+            deadline.check()
+            taste, seen = Taste.of_user(matrix, user), matrix.stored.row(user)[0]
+            blend = Blend(recipe, taste, partial(find_evidence, place, taste), matrix, self._popular)
+            items, _ = rank(blend.evidence(), matrix.items, seen, lists.shape[1], self._eligible)
+            lists[place, : len(items)] = items
+
+    def _fill(self, lists: Integers) -> None:
+        for place in np.flatnonzero(lists[:, -1] == EMPTY):
+            held = lists[place][lists[place] != EMPTY].astype(np.uint32)
+            excluded = np.concatenate([self._matrix.stored.row(self._users[place])[0], held])
+            items, _ = self._popular.best(lists.shape[1] - len(held), excluded)
+            lists[place, len(held) : len(held) + len(items)] = items

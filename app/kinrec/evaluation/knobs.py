@@ -1,0 +1,105 @@
+"""What the search may change in a recipe, and the values that it tries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from kinrec.data.vocabulary import EASE, Method
+from kinrec.neighbours.specs import EASE_K, spec_for
+from kinrec.ranking.recipe import Recipe, Term
+
+_MEASURES = ("chi2_nb", "jaccard_nb", "cosine", "smi_nb", "chi2_bin", "jaccard_bin")
+_KS = (25, 50, 100, 200, 400)
+_MOST_CELLS = 25_000_000  # in one table, which every serving process will hold
+
+
+class Knob(NamedTuple):
+    """Recipes that differ in one respect."""
+
+    choices: list[Recipe]
+    # Whether accuracy rises to one peak along them, so that a walk uphill finds it.
+    has_one_peak: bool = True
+
+
+@dataclass(frozen=True)
+class Space:
+    users: int
+    items: int
+    min_support: int
+    dated: bool
+
+    def first_terms(self) -> list[Term]:
+        """One of each family, at values that did well on public data sets."""
+        return [
+            Term(spec_for(EASE, "item", EASE_K, self.min_support)),
+            Term(spec_for("chi2_nb", "user", self._ks("user")[:4][-1], self.min_support), 1, 2),
+            Term(spec_for("cosine", "item", self._ks("item")[:3][-1], self.min_support)),
+        ]
+
+    def knobs(self) -> Iterator[Callable[[Recipe], Knob]]:
+        """Those that tend to gain most come first, in case time runs out."""
+        if self.dated:
+            yield partial(_option, "half_life", (None, 30, 10, 3, 1))
+        yield partial(_option, "popularity", (0, 0.01, 0.1, 0.3, 1, 3), has_one_peak=False)
+        for term in self.first_terms():
+            yield partial(_share, term)
+        yield partial(_option, "discount", (-0.6, -0.4, -0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.45))
+        yield partial(_option, "rating_power", (0, 0.5, 1, 1.5, 2))
+        learned, *neighbourhoods = self.first_terms()
+        yield partial(_penalty, learned, "flat", (8.0, 25.0, 70.0, 200.0, 500.0, 1500.0, 5000.0))
+        yield partial(_penalty, learned, "proportional", (0.25, 0.5, 1.0, 2.0, 4.0, 8.0))
+        for term in neighbourhoods:
+            yield partial(_table, term, "measure", _MEASURES, has_one_peak=False)
+            yield partial(_table, term, "k", self._ks(term.table.method))
+            yield partial(_exponent, term)
+
+    def _ks(self, method: Method) -> list[int]:
+        rows = self.users if method == "user" else self.items
+        return [k for k in _KS if k * rows <= _MOST_CELLS or k == _KS[0]]
+
+
+def _option(name: str, values: Sequence[Any], recipe: Recipe, has_one_peak: bool = True) -> Knob:
+    return Knob([replace(recipe, **{name: value}) for value in values], has_one_peak)
+
+
+def _family(term: Term) -> tuple[bool, Method]:
+    return term.table.penalty is None, term.table.method
+
+
+def _relative_of(example: Term, recipe: Recipe) -> Term | None:
+    return next((term for term in recipe.terms if _family(term) == _family(example)), None)
+
+
+def _with(recipe: Recipe, term: Term) -> Recipe:
+    """In place of its family's term. A weight of 0 removes that."""
+    terms = {_family(each): each for each in (*recipe.terms, term)}
+    return replace(recipe, terms=tuple(each for each in terms.values() if each.weight))
+
+
+def _share(example: Term, recipe: Recipe) -> Knob:
+    term = _relative_of(example, recipe) or example
+    if recipe.terms == (term,):
+        return Knob([])
+    return Knob([_with(recipe, replace(term, weight=w)) for w in (0, 0.25, 0.5, 1, 2, 4)])
+
+
+def _exponent(example: Term, recipe: Recipe) -> Knob:
+    term = _relative_of(example, recipe)
+    return Knob([_with(recipe, replace(term, exponent=e)) for e in (0.5, 1, 2, 3)] if term else [])
+
+
+def _table(
+    example: Term, name: str, values: Sequence[Any], recipe: Recipe, has_one_peak: bool = True
+) -> Knob:
+    if not (term := _relative_of(example, recipe)):
+        return Knob([])
+    tables = (replace(term.table, **{name: value}) for value in values)
+    return Knob([_with(recipe, replace(term, table=table)) for table in tables], has_one_peak)
+
+
+def _penalty(example: Term, name: str, values: Sequence[float], recipe: Recipe) -> Knob:
+    term = _relative_of(example, recipe)
+    if not term or not (penalty := term.table.penalty):
+        return Knob([])
+    return _table(term, "penalty", [penalty._replace(**{name: v}) for v in values], recipe)

@@ -1,0 +1,72 @@
+"""The report of `kinrec evaluate`."""
+
+from collections.abc import Callable
+from xml.etree.ElementTree import Element
+
+from kinrec.evaluation.comparison import Result
+from kinrec.evaluation.report.markup import page, table, tag
+from kinrec.evaluation.report.plot import Point, Series, plot
+from kinrec.evaluation.summary import recipe_notes, summary_table
+
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#8b5cf6", "#a0522d", "#d11149", "#808080", "#7a9a01", "#00a5b5"),
+)
+
+
+def comparison_report(source: str, description: str, results: list[Result]) -> str:
+    families = dict.fromkeys(_family(result.label.measure) for result in results)
+    colours = dict(zip(families, _COLOURS * 2, strict=False))
+    content = [tag("p", note) for note in (description, *recipe_notes(results))]
+    methods = dict.fromkeys(result.label.method for result in results if result.label.method)
+    for method in methods or [None]:
+        shown = [result for result in results if result.label.method in (method, None)]
+        content.append(tag("h2", f"By similar {method}s" if method else "Plots"))
+        content += _plots(shown, colours)
+    content += [tag("h2", "Every result"), table(*summary_table(results))]
+    return page(f"kinrec evaluation of {source}", *content)
+
+
+def _family(measure: str) -> str:
+    return measure.partition("_")[0]
+
+
+def _plots(results: list[Result], colours: dict[str, str]) -> list[Element]:
+    by_measure: dict[str, list[Result]] = {result.label.measure: [] for result in results}
+    for result in sorted(results, key=lambda result: result.label.k or 0):
+        by_measure[result.label.measure].append(result)
+    ks = [result.label.k for result in results if result.label.k] or [0]
+
+    def lines(xs_of: Callable[[Result], list[float]]) -> list[Series]:
+        return [
+            Series(
+                colours[_family(measure)],
+                measure.endswith("_bin"),
+                [Point(x, row.metrics.ndcg, _hint(row)) for row in rows for x in xs_of(row)],
+            )
+            for measure, rows in by_measure.items()
+        ]
+
+    def k_of(result: Result) -> list[float]:
+        """A result without a k is a level line."""
+        return [result.label.k] if result.label.k else [min(ks), max(ks)]
+
+    plots = (
+        plot("Accuracy against k", "k", "nDCG", lines(k_of)),
+        plot("Accuracy against diversity", "Gini", "nDCG", lines(lambda r: [r.metrics.gini])),
+        plot("Accuracy against novelty", "MSI", "nDCG", lines(lambda r: [r.metrics.msi])),
+    )
+    legend = (
+        tag("li", tag("span", _marker(name), style=f"color: {colours[_family(name)]}"), name)
+        for name in by_measure
+    )
+    return [tag("div", *plots, class_="plots"), tag("ul", *legend, class_="legend")]
+
+
+def _marker(measure: str) -> str:
+    return "○ " if measure.endswith("_bin") else "● "
+
+
+def _hint(result: Result) -> str:
+    k = f", k = {result.label.k}" if result.label.k else ""
+    return f"{result.label.measure}{k}: nDCG {result.metrics.ndcg:.4f}"

@@ -1,0 +1,39 @@
+"""Building a page as a tree, so that text can never become markup."""
+
+from importlib.resources import files
+from xml.etree.ElementTree import Element, tostring
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def tag(name: str, /, *content: Element | str, **attributes: object) -> Element:
+    """`class_` stands for `class`, and `aria_label` for `aria-label`."""
+    named = {key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()}
+    element = Element(name, named)
+    for part in content:
+        if isinstance(part, Element):
+            element.append(part)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + part
+        else:
+            element.text = (element.text or "") + part
+    return element
+
+
+def table(header: list[str], rows: list[list[str]]) -> Element:
+    head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in header)))
+    body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+    return tag("div", tag("table", head, body), class_="scrolls")
+
+
+def page(title: str, *content: Element) -> str:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", files(__package__).joinpath("style.css").read_text()),
+    )
+    html = tag("html", head, tag("body", tag("h1", title), *content), lang="en")
+    return "<!doctype html>\n" + tostring(html, "unicode", method="html")

@@ -1,0 +1,53 @@
+"""The tables of one fold, built on demand and kept while memory allows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from kinrec.data.arrays import Indices
+from kinrec.data.matrix import RatingMatrix
+from kinrec.data.sparse import SparseRows
+from kinrec.evaluation.deadline import Deadline
+from kinrec.neighbours.shorten import shortened
+from kinrec.neighbours.table import Table, TableSpec
+
+_KEPT_CELLS = 12_000_000  # 8 bytes each
+
+# Gives the n of the association measures.
+TotalOf = Callable[[TableSpec, RatingMatrix], float]
+
+
+class FoldTables:
+    def __init__(self, matrix: RatingMatrix, users: Indices, threads: int, total_of: TotalOf) -> None:
+        self._matrix, self._users = matrix, users
+        self._threads, self._total_of = threads, total_of
+        self._kept: dict[TableSpec, Table] = {}  # the last used come last
+
+    def for_scoring(self, specs: list[TableSpec], deadline: Deadline) -> dict[TableSpec, SparseRows]:
+        """Each test user's neighbourhood, in their order, or every item's reverse list."""
+        self._make_room(specs)
+        rows = {}
+        for spec in specs:
+            table = self._kept[spec] = self._kept.pop(spec, None) or self._make(spec, deadline)
+            rows[spec] = table.lists if spec.method == "user" else table.reverse
+        return rows
+
+    def _make_room(self, wanted: list[TableSpec]) -> None:
+        cells = 0
+        for spec, table in reversed(list(self._kept.items())):
+            is_last = not cells  # it may be about to be shortened
+            cells += len(table.lists.arrays.columns)
+            if cells > _KEPT_CELLS and not is_last and spec not in wanted:
+                del self._kept[spec]
+
+    def _make(self, spec: TableSpec, deadline: Deadline) -> Table:
+        matrix = self._matrix
+        for other, table in self._kept.items():
+            if other.k > spec.k and replace(other, k=spec.k) == spec and not spec.penalty:
+                tie_keys = matrix.sides(spec.method)[0].index.tie_keys
+                return replace(table, spec=spec, lists=shortened(table.lists, spec.k, tie_keys))
+        total = self._total_of(spec, matrix)
+        if spec.method == "item":
+            return Table.build(matrix, spec, self._threads, deadline.check, total)
+        similarity = spec.similarity(matrix, total)
+        lists = similarity.nearest(self._users, spec.k, self._threads, deadline.check)
+        return Table(spec, total, lists, matrix.changed_at)

@@ -1,0 +1,46 @@
+"""The weighted sum for many users in one call, by the kernel that serves one."""
+
+import numpy as np
+
+from kinrec.data.arrays import Floats, Integers, Scores
+from kinrec.data.sparse import END, START, Rows, SparseRows
+from kinrec.jit import kernel
+from kinrec.neighbours.accumulate import Scratch, scratch_for
+from kinrec.ranking.weighted_sum import best_targets
+
+EMPTY = -1  # a place that nothing filled
+
+
+def rank_each(
+    sources: SparseRows,
+    matrix: SparseRows,
+    excluded: SparseRows,
+    eligible: Floats,
+    tie_keys: Integers,
+    n: int,
+) -> Integers:
+    """Per row of `sources`, which holds the evidence's weights, the n best targets in order."""
+    lists, scores = np.full((len(sources), n), EMPTY), np.zeros((len(sources), n), np.float32)
+    arrays, scratch = (sources.arrays, matrix.arrays, excluded.arrays), scratch_for(len(eligible))
+    _fill(*arrays, eligible, tie_keys, scratch, lists, scores)
+    return np.take_along_axis(lists, np.lexsort((tie_keys[lists], scores))[:, ::-1], axis=1)
+
+
+@kernel
+def _fill(
+    sources: Rows,
+    matrix: Rows,
+    excluded: Rows,
+    eligible: Floats,
+    tie_keys: Integers,
+    scratch: Scratch,
+    lists: Integers,
+    scores: Scores,
+) -> None:
+    for row in range(len(lists)):
+        start, end = sources.spans[row, START], sources.spans[row, END]
+        rows, weights = sources.columns[start:end], sources.values[start:end]
+        seen = excluded.columns[excluded.spans[row, START] : excluded.spans[row, END]]
+        n = lists.shape[1]
+        for place in range(best_targets(rows, weights, matrix, eligible, seen, n, tie_keys, scratch)):
+            lists[row, place], scores[row, place] = scratch.found[place], scratch.scores[place]
