@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class OutOfTime(Exception):
@@ -18,6 +20,12 @@ class Deadline:
 
     def bring_forward(self, seconds: float) -> None:
         self._end -= seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        left = self.seconds_left
+        yield
+        self._end = time.monotonic() + left
 
     def check(self, _rows_done: int = 0) -> None:
         """Fits where a progress callback goes."""

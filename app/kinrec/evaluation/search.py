@@ -45,14 +45,14 @@ class Search:
     min_support: int
     threads: int
     rivals: Sequence[Recipe]  # to beat; the first stands if nothing does
-    on_trial: Callable[[Trial], object] = lambda _: None
+    on_lead: Callable[[Trial], object] = lambda _: None
 
     def run(self, training: Changes, seconds: float) -> Found:
         """Stops early enough for the caller to test the winner within `seconds`."""
         deadline, split = Deadline(seconds), self._validation_split(training)
         users, items = (np.count_nonzero(np.bincount(c)) for c in (training.users, training.items))
         space = Space(int(users), int(items), self.min_support, dated=split.kind != "random")
-        climb = _Climb(self._experiments(training, split), deadline, self.on_trial)
+        climb = _Climb(self._experiments(training, split), deadline, self.on_lead)
         climb.best_of([*self.rivals, Recipe()])
         firsts = [Recipe((term,)) for term in space.first_terms()]
         for recipe in firsts:
@@ -90,9 +90,9 @@ class _Climb:
     """Tries each recipe once. One that runs out of time loses to all others."""
 
     def __init__(
-        self, experiments: list[Experiment], deadline: Deadline, on_trial: Callable[[Trial], object]
+        self, experiments: list[Experiment], deadline: Deadline, on_lead: Callable[[Trial], object]
     ) -> None:
-        self._experiments, self._deadline, self._on_trial = experiments, deadline, on_trial
+        self._experiments, self._deadline, self._on_lead = experiments, deadline, on_lead
         self._ndcgs: dict[Recipe, float] = {}
 
     @property
@@ -140,6 +140,8 @@ class _Climb:
             with suppress(OutOfTime):
                 limit.check()
                 outcomes = [each.outcome(recipe, limit) for each in self._experiments]
-                self._ndcgs[recipe] = float(np.mean([each.metrics.ndcg for each in outcomes]))
-                self._on_trial(Trial(recipe, self._ndcgs[recipe]))
+                ndcg = float(np.mean([each.metrics.ndcg for each in outcomes]))
+                if ndcg > max(self._ndcgs.values()):
+                    self._on_lead(Trial(recipe, ndcg))
+                self._ndcgs[recipe] = ndcg
         return self._ndcgs[recipe]

@@ -1,7 +1,7 @@
 """Results as rows of text, for the terminal and the report alike."""
 
 from kinrec.evaluation.comparison import Result
-from kinrec.evaluation.options import SIGNIFICANT
+from kinrec.evaluation.options import SIGNIFICANT, Protocol
 
 _METRICS = {
     "ndcg": "nDCG",
@@ -11,6 +11,16 @@ _METRICS = {
     "gini": "Gini",
     "msi": "MSI",
 }
+
+
+def describe(results: list[Result], protocol: Protocol, held_out: str) -> str:
+    candidates = "all items" if protocol.all_items else "the test set's items"
+    filled = ", filled with popular ones" if protocol.fill else ""
+    relevant = f" Ratings of {protocol.threshold:g} or more count." if protocol.threshold else ""
+    return (
+        f"Held out: {held_out}. Lists of {protocol.n} for {len(results[0].outcome.users):,} users, "
+        f"from {candidates}{filled}.{relevant}"
+    )
 
 
 def summary_table(results: list[Result]) -> tuple[list[str], list[list[str]]]:

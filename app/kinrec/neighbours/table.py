@@ -33,7 +33,7 @@ class TableSpec:
         name = table_name(self.measure, self.method)
         if not self.tuned:
             return name
-        return ":".join([name, *map(str, (self.k, self.min_support, *(self.penalty or ())))])
+        return ":".join([name, *map(str, (self.k, *(self.penalty or ())))])
 
     def current_total(self, matrix: RatingMatrix) -> float:
         if self.penalty:

@@ -1,0 +1,114 @@
+"""What `kinrec evaluate` does."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from kinrec.cli.console import note, print_json, progress_bar
+from kinrec.cli.file_options import shown_name
+from kinrec.cli.session import compile_kernels
+from kinrec.cli.study import Source, Study, print_results
+from kinrec.data.vocabulary import EASE, Method
+from kinrec.errors import InvalidInput
+from kinrec.evaluation.comparison import (
+    BASELINE,
+    Entrant,
+    Label,
+    add_p_values,
+    compare,
+    plain_entrants,
+)
+from kinrec.evaluation.experiment import Experiment
+from kinrec.evaluation.options import AUTO, POPULAR, Protocol, Split, SplitKind
+from kinrec.evaluation.ratings import Fold
+from kinrec.evaluation.report.comparison import comparison_report
+from kinrec.evaluation.search import Search
+from kinrec.evaluation.splits import fold_count, folds_of
+from kinrec.evaluation.summary import describe
+from kinrec.neighbours.specs import MEASURE_NAMES, known_measure, spec_for
+from kinrec.ranking.recipe import TUNED, Recipe
+
+
+@dataclass(frozen=True)
+class EvaluateFlags(Study):
+    test: str | None
+    measures: tuple[str, ...]
+    methods: tuple[Method, ...]
+    ks: tuple[int, ...]
+    split: SplitKind
+    folds: int
+    all_items: bool
+    fill: bool
+    max_users: int
+    html: Path | None
+
+
+def run_evaluate(flags: EvaluateFlags) -> None:
+    _check(flags)
+    source, split = flags.load(), Split(flags.split, flags.test_share, flags.folds, flags.seed)
+    protocol = Protocol(flags.n, flags.threshold, flags.all_items, flags.fill, flags.max_users)
+    folds: Iterable[Fold] = folds_of(source.ratings, split)
+    count, held_out = fold_count(split), str(split)
+    if flags.test is not None:
+        folds = [Fold.given(source.ratings, flags.read(flags.test))]
+        count, held_out = 1, shown_name(flags.test)
+
+    search = flags.search(protocol, split, [source.configured])
+    entrants = _entrants(flags, source, search, flags.budget / count)
+    experiment_on = partial(Experiment, protocol=protocol, threads=flags.cores)
+    if AUTO in flags.measures:
+        compile_kernels()  # outside the budget
+    with progress_bar("Evaluating", count * len(entrants), "runs") as progress:
+        results = compare(folds, entrants, experiment_on, progress)
+    add_p_values(results)
+
+    description = describe(results, protocol, held_out)
+    if flags.as_json:
+        is_asked = POPULAR in flags.measures or not flags.measures
+        print_json([row.as_json() for row in results if is_asked or row.label != BASELINE])
+    else:
+        print_results(description, results)
+    if flags.html:
+        _write(flags.html, comparison_report(source.name, description, results))
+
+
+def _check(flags: EvaluateFlags) -> None:
+    """Before the long work."""
+    for measure in flags.measures:
+        known_measure(measure, (AUTO, POPULAR, TUNED))
+    if flags.html and not flags.html.parent.is_dir():
+        raise InvalidInput(f"--html: there is no folder {flags.html.parent}")
+    if flags.split == "blocks" and flags.file is None:
+        raise InvalidInput("--split blocks follows the order of a file's rows, so name a FILE")
+    if flags.test is not None and flags.split in ("folds", "blocks"):
+        raise InvalidInput(f"--test and --split {flags.split} exclude each other")
+
+
+def _entrants(
+    flags: EvaluateFlags, source: Source, search: Search, seconds: float
+) -> dict[Label, Entrant]:
+    settings, entrants = flags.settings, dict[Label, Entrant]()
+    for measure in flags.measures or (*MEASURE_NAMES, *([TUNED] if source.applied else [])):
+        if measure == AUTO:
+            entrants[Label(AUTO)] = lambda training: search.run(training, seconds).recipe
+        elif measure == TUNED:
+            if source.applied is None:
+                raise InvalidInput(f"{source.name} has no tuned setting: see `kinrec tune --apply`")
+            entrants[Label(TUNED)] = source.applied
+        elif measure != POPULAR:
+            methods = flags.methods or (settings.method,)
+            entrants |= plain_entrants(
+                spec_for(measure, method, k, settings.min_support, k_is_fixed=bool(flags.ks))
+                for method in (("item",) if measure == EASE else methods)
+                for k in flags.ks or (settings.k,)
+            )
+    return entrants | {BASELINE: Recipe()}
+
+
+def _write(path: Path, report: str) -> None:
+    try:
+        path.write_text(report, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput(f"--html: cannot write {path}: {error.strerror}") from None
+    note(f"Wrote {path}")

@@ -1,0 +1,42 @@
+"""The flags of every command that reads a ratings file."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from kinrec.files.options import DateStyle, DecimalMark, ReadOptions, parse_columns
+
+_OPTIONS = (
+    click.option("--columns", default="", help="Names or positions, as in user=CustomerID,item=2."),
+    click.option("--skip-invalid", is_flag=True, help="Take the good rows of a file with bad ones."),
+    click.option("--encoding", help="The text encoding, such as latin-1."),
+    click.option("--separator", help="What stands between the columns."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--quotes/--no-quotes", default=None, help='Whether " encloses values.'),
+    click.option("--decimal", type=click.Choice(get_args(DecimalMark)), help="The decimal mark."),
+    click.option("--dates", type=click.Choice(get_args(DateStyle)), help="How dates are written."),
+    click.option("--sheet", help="The sheet of a workbook."),
+)
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets them as one argument, `read_options`."""
+
+    @wraps(command)
+    def with_read_options(**flags: Any) -> None:
+        chosen = {field.name: flags.pop(field.name) for field in fields(ReadOptions)}
+        chosen["columns"] = parse_columns(chosen["columns"])
+        command(read_options=ReadOptions(**chosen), **flags)
+
+    decorated: Callable[..., None] = with_read_options
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def shown_name(file: str) -> str:
+    return "standard input" if file == "-" else click.format_filename(Path(file).name)

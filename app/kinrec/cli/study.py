@@ -1,0 +1,82 @@
+"""What `evaluate` and `tune` have in common: their ratings, settings and search."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import click
+
+from kinrec.cli.console import note, print_table, waiting
+from kinrec.cli.file_options import shown_name
+from kinrec.cli.session import load_settings, loaded_replica
+from kinrec.data.changes import Changes
+from kinrec.evaluation.comparison import Result
+from kinrec.evaluation.options import Protocol, Split
+from kinrec.evaluation.ratings import merged
+from kinrec.evaluation.search import Search, Trial
+from kinrec.evaluation.summary import recipe_notes, summary_table
+from kinrec.files.options import ReadOptions
+from kinrec.files.ratings import read_ratings
+from kinrec.neighbours.similarity import available_cores
+from kinrec.ranking.recipe import Recipe
+from kinrec.replica.plan import configured_spec
+from kinrec.replica.state import State
+from kinrec.settings import Settings
+
+
+class Source(NamedTuple):
+    name: str
+    ratings: Changes
+    configured: Recipe  # what the settings ask for
+    applied: Recipe | None  # what `tune --apply` put in its place
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each field is the flag of the same name."""
+
+    file: str | None
+    read_options: ReadOptions
+    test_share: float
+    seed: int
+    n: int
+    threshold: float
+    budget: float
+    min_support: int | None
+    threads: int | None
+    as_json: bool
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(min_support=self.min_support, threads=self.threads)
+
+    @property
+    def cores(self) -> int:
+        return self.settings.threads or available_cores()
+
+    def load(self) -> Source:
+        if self.file is not None:
+            configured = Recipe.of(configured_spec(State(), self.settings))
+            return Source(shown_name(self.file), self.read(self.file), configured, None)
+        with loaded_replica(self.settings) as replica:
+            state = replica.state
+        configured = Recipe.of(configured_spec(state, self.settings))
+        return Source("the store", state.matrix.contents(), configured, state.recipe)
+
+    def read(self, file: str) -> Changes:
+        with waiting("Reading"):
+            return merged(read_ratings(file, self.read_options).changes)
+
+    def search(self, protocol: Protocol, split: Split, rivals: list[Recipe]) -> Search:
+        return Search(protocol, split, self.settings.min_support, self.cores, rivals, _note_lead)
+
+
+def _note_lead(trial: Trial) -> None:
+    note(f"Validation nDCG {trial.ndcg:.4f}: {trial.recipe}")
+
+
+def print_results(description: str, results: list[Result]) -> None:
+    click.echo(f"{description}\n")
+    print_table(*summary_table(results))
+    if notes := recipe_notes(results):
+        click.echo("\n" + "\n".join(notes))
