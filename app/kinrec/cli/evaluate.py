@@ -7,8 +7,7 @@ from pathlib import Path
 
 from kinrec.cli.console import note, print_json, progress_bar
 from kinrec.cli.file_options import shown_name
-from kinrec.cli.session import compile_kernels
-from kinrec.cli.study import Source, Study, print_results
+from kinrec.cli.study import Source, Study, compile_for_search, print_results
 from kinrec.data.vocabulary import EASE, Method
 from kinrec.errors import InvalidInput
 from kinrec.evaluation.comparison import (
@@ -58,7 +57,7 @@ def run_evaluate(flags: EvaluateFlags) -> None:
     entrants = _entrants(flags, source, search, flags.budget / count)
     experiment_on = partial(Experiment, protocol=protocol, threads=flags.cores)
     if AUTO in flags.measures:
-        compile_kernels()  # outside the budget
+        compile_for_search()
     with progress_bar("Evaluating", count * len(entrants), "runs") as progress:
         results = compare(folds, entrants, experiment_on, progress)
     add_p_values(results)

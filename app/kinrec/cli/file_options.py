@@ -12,7 +12,9 @@ from kinrec.files.options import DateStyle, DecimalMark, ReadOptions, parse_colu
 
 _OPTIONS = (
     click.option("--columns", default="", help="Names or positions, as in user=CustomerID,item=2."),
-    click.option("--skip-invalid", is_flag=True, help="Take the good rows of a file with bad ones."),
+    click.option(
+        "--skip-invalid", is_flag=True, help="Take the good rows of a file with bad ones."
+    ),
     click.option("--encoding", help="The text encoding, such as latin-1."),
     click.option("--separator", help="What stands between the columns."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),

@@ -8,15 +8,19 @@ import click
 
 from kinrec.cli.console import note, print_table, waiting
 from kinrec.cli.file_options import shown_name
-from kinrec.cli.session import load_settings, loaded_replica
+from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
 from kinrec.data.changes import Changes
 from kinrec.evaluation.comparison import Result
+from kinrec.evaluation.experiment import Experiment
+from kinrec.evaluation.knobs import Space
 from kinrec.evaluation.options import Protocol, Split
 from kinrec.evaluation.ratings import merged
 from kinrec.evaluation.search import Search, Trial
+from kinrec.evaluation.splits import folds_of
 from kinrec.evaluation.summary import recipe_notes, summary_table
 from kinrec.files.options import ReadOptions
 from kinrec.files.ratings import read_ratings
+from kinrec.jobs.demo_shop import demo_ratings
 from kinrec.neighbours.similarity import available_cores
 from kinrec.ranking.recipe import Recipe
 from kinrec.replica.plan import configured_spec
@@ -69,6 +73,15 @@ class Study:
 
     def search(self, protocol: Protocol, split: Split, rivals: list[Recipe]) -> Search:
         return Search(protocol, split, self.settings.min_support, self.cores, rivals, _note_lead)
+
+
+def compile_for_search() -> None:
+    """So that the first run's compiling does not count against the budget."""
+    compile_kernels()
+    experiment = Experiment(next(folds_of(merged(demo_ratings()), Split())), Protocol())
+    with waiting("Compiling, on the first run only"):
+        for term in Space(0, 0, min_support=1, dated=False).first_terms():
+            experiment.outcome(Recipe((term,)))
 
 
 def _note_lead(trial: Trial) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from kinrec.cli.console import note, print_json, waiting
-from kinrec.cli.session import compile_kernels, loaded_replica
-from kinrec.cli.study import Study, print_results
+from kinrec.cli.session import loaded_replica
+from kinrec.cli.study import Study, compile_for_search, print_results
 from kinrec.errors import InvalidInput
 from kinrec.evaluation.deadline import Deadline
 from kinrec.evaluation.options import Split, SplitKind
@@ -51,7 +51,7 @@ def _search(flags: TuneFlags) -> tuple[Tuning, str]:
     ratings = source.ratings
     split = replace(split, kind=flags.split) if flags.split else by_time_if_possible(ratings, split)
     with deadline.paused():
-        compile_kernels()
+        compile_for_search()
     protocol = replace(AS_SERVED, n=flags.n, threshold=flags.threshold)
     search = flags.search(protocol, split, [source.applied or source.configured])
     with waiting("Tuning"):

@@ -121,5 +121,7 @@ def _rivals(label: Label, results: list[Result]) -> list[Result]:
         if label != BASELINE and result.label.measure != label.measure
         if label.is_recipe or result.label.measure in names
     ]
-    rivals.sort(key=lambda r: (r.label.method == label.method, r.label.k == label.k, r.metrics.ndcg))
+    rivals.sort(
+        key=lambda r: (r.label.method == label.method, r.label.k == label.k, r.metrics.ndcg)
+    )
     return list({rival.label.measure: rival for rival in rivals}.values())

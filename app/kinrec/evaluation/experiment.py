@@ -66,7 +66,9 @@ class Experiment:
             places = np.arange(start, min(start + _USERS_PER_BLOCK, len(lists)), dtype=np.uint32)
             users, table, n = self._users[places], tables[spec], lists.shape[1]
             by_users = spec.method == "user"
-            sources, matrix = (table.take(places), liked) if by_users else (liked.take(users), table)
+            sources, matrix = (
+                (table.take(places), liked) if by_users else (liked.take(users), table)
+            )
             seen = self._matrix.stored.take(users)
             lists[places] = rank_each(sources, matrix, seen, self._eligible, tie_keys, n)
 
@@ -86,7 +88,9 @@ class Experiment:
         for place, user in enumerate(self._users.tolist()):
             deadline.check()
             taste, seen = Taste.of_user(matrix, user), matrix.stored.row(user)[0]
-            blend = Blend(recipe, taste, partial(find_evidence, place, taste), matrix, self._popular)
+            blend = Blend(
+                recipe, taste, partial(find_evidence, place, taste), matrix, self._popular
+            )
             items, _ = rank(blend.evidence(), matrix.items, seen, lists.shape[1], self._eligible)
             lists[place, : len(items)] = items
 

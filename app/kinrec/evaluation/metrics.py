@@ -97,7 +97,10 @@ class Judge:
         order = np.lexsort((-gains, rows))
         rows, gains = rows[order], gains[order]
         ranks = np.arange(len(rows)) - rows.searchsorted(rows)
-        ideal, fits = np.zeros((len(self.users), len(self._discounts))), ranks < len(self._discounts)
+        ideal, fits = (
+            np.zeros((len(self.users), len(self._discounts))),
+            ranks < len(self._discounts),
+        )
         ideal[rows[fits], ranks[fits]] = gains[fits]
         return ideal
 

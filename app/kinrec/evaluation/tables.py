@@ -17,12 +17,16 @@ TotalOf = Callable[[TableSpec, RatingMatrix], float]
 
 
 class FoldTables:
-    def __init__(self, matrix: RatingMatrix, users: Indices, threads: int, total_of: TotalOf) -> None:
+    def __init__(
+        self, matrix: RatingMatrix, users: Indices, threads: int, total_of: TotalOf
+    ) -> None:
         self._matrix, self._users = matrix, users
         self._threads, self._total_of = threads, total_of
         self._kept: dict[TableSpec, Table] = {}  # the last used come last
 
-    def for_scoring(self, specs: list[TableSpec], deadline: Deadline) -> dict[TableSpec, SparseRows]:
+    def for_scoring(
+        self, specs: list[TableSpec], deadline: Deadline
+    ) -> dict[TableSpec, SparseRows]:
         """Each test user's neighbourhood, in their order, or every item's reverse list."""
         self._make_room(specs)
         rows = {}

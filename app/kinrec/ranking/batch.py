@@ -42,5 +42,7 @@ def _fill(
         rows, weights = sources.columns[start:end], sources.values[start:end]
         seen = excluded.columns[excluded.spans[row, START] : excluded.spans[row, END]]
         n = lists.shape[1]
-        for place in range(best_targets(rows, weights, matrix, eligible, seen, n, tie_keys, scratch)):
+        for place in range(
+            best_targets(rows, weights, matrix, eligible, seen, n, tie_keys, scratch)
+        ):
             lists[row, place], scores[row, place] = scratch.found[place], scratch.scores[place]

@@ -63,6 +63,8 @@ def _text(text: str, x: float, y: float, anchor: str = "middle", **attributes: s
 
 def _line(series: Series, x: _Axis, y: _Axis) -> Element:
     path = " ".join(f"{x.at(point.x)},{y.at(point.y)}" for point in series.points)
-    dots = (tag("circle", tag("title", p.hint), cx=x.at(p.x), cy=y.at(p.y), r=3) for p in series.points)
+    dots = (
+        tag("circle", tag("title", p.hint), cx=x.at(p.x), cy=y.at(p.y), r=3) for p in series.points
+    )
     look = "dashed" if series.dashed else "solid"
     return tag("g", tag("polyline", points=path), *dots, color=series.colour, class_=look)

@@ -1,0 +1,114 @@
+"""Ease, recipes and an experiment's lists, against dense references."""
+
+import numpy as np
+import pytest
+
+from kinrec.data.ids import IdIndex
+from kinrec.evaluation.experiment import Experiment
+from kinrec.evaluation.options import Protocol, Split
+from kinrec.evaluation.ratings import as_matrix
+from kinrec.evaluation.splits import folds_of
+from kinrec.neighbours import ease
+from kinrec.neighbours.ease import Penalty, fit_ease
+from kinrec.neighbours.table import Table, TableSpec
+from kinrec.ranking.batch import EMPTY
+from kinrec.ranking.blend import Blend
+from kinrec.ranking.popular import Popular
+from kinrec.ranking.recipe import Recipe, Term
+from kinrec.ranking.taste import Taste
+from kinrec.ranking.weighted_sum import NOTHING, Evidence, rank
+from service_tests.support.tastes import as_changes, as_dense, drifting_rows
+from service_tests.support.tuned_reference import ease_weights, recipe_scores
+
+FOLD = next(folds_of(as_changes(drifting_rows(users=60)), Split(test_share=0.1)))
+TRAINING = FOLD.training
+DENSE = as_dense(TRAINING, TRAINING.values)
+
+USERS, ITEMS = TableSpec("chi2_nb", "user", 8, 2), TableSpec("cosine", "item", 6, 2)
+EASE = TableSpec("ease", "item", 500, 2, penalty=Penalty(5, 0.5))
+RECIPES = [
+    *map(Recipe.of, (USERS, ITEMS, EASE)),
+    Recipe((Term(USERS, exponent=2),), discount=0.2, rating_power=0),
+    Recipe((Term(ITEMS, exponent=0.5),), rating_power=2, half_life=3),
+    Recipe((Term(EASE), Term(USERS, 0.5, 3), Term(ITEMS, 2)), 0.3, -0.1, 1.5, 10),
+]
+
+
+def expected_scores(recipe):
+    keys = (IdIndex(ids).tie_keys for ids in (TRAINING.user_ids, TRAINING.item_ids))
+    return recipe_scores(DENSE, as_dense(TRAINING, TRAINING.timestamps), recipe, *keys)
+
+
+def densely(rows, width):
+    matrix = np.zeros((len(rows), width))
+    for row in range(len(rows)):
+        columns, values = rows.row(row)
+        matrix[row, columns] = values
+    return matrix
+
+
+@pytest.mark.parametrize(("k", "min_support"), [(500, 1), (500, 3), (5, 2)])
+def test_ease_is_a_ridge_regression_per_item(k, min_support):
+    weights = fit_ease(as_matrix(TRAINING), k, min_support, Penalty(5, 0.5))
+    expected = ease_weights(DENSE, k, min_support, 5, 0.5)
+    assert expected.min() < 0 < expected.max()
+    assert densely(weights, len(expected)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_ease_keeps_to_the_most_liked_items(monkeypatch):
+    monkeypatch.setattr(ease, "MOST_ITEMS", 20)
+    weights = fit_ease(as_matrix(TRAINING), 500, 1, Penalty())
+    likes, fitted = (DENSE > 0).sum(axis=0), weights.lengths() > 0
+    assert fitted.sum() == 20
+    assert likes[fitted].min() >= likes[~fitted].max()
+    assert fitted[weights.packed()[1]].all()
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=str)
+def test_a_blend_is_the_sum_of_its_parts(recipe):
+    matrix, expected = as_matrix(TRAINING), expected_scores(recipe)
+    tables = {spec: Table.build(matrix, spec) for spec in recipe.tables}
+    items = np.arange(DENSE.shape[1], dtype=np.uint32)
+    for user in range(0, len(DENSE), 5):
+        taste = Taste.of_user(matrix, user)
+        plain = {
+            spec: Evidence(*table.lists.row(user), matrix.users.liked)
+            if spec.method == "user"
+            else Evidence(taste.items, taste.ratings, table.reverse)
+            for spec, table in tables.items()
+        }
+        blend = Blend(recipe, taste, plain.get, matrix, Popular(matrix))
+
+        ranked = rank(blend.evidence(), matrix.items, NOTHING.rows, len(items))
+        contributions = sum(
+            weights @ densely(rows, len(items))[sources]
+            for _, _, (sources, weights, rows) in blend.parts
+        )
+        assert ranked.scores == pytest.approx(expected[user, ranked.rows], abs=1e-5)
+        assert contributions * blend.factors(items) == pytest.approx(expected[user], abs=1e-5)
+
+
+@pytest.mark.parametrize("all_items", [False, True])
+def test_an_experiment_lists_the_best_unseen_candidates(all_items):
+    experiment = Experiment(FOLD, Protocol(all_items=all_items), threads=2)
+    users, in_test = experiment.judge.users, as_dense(FOLD.test, 1).any(axis=0)
+    allowed = (as_dense(TRAINING, 1) == 0) & (in_test | all_items)
+    assert not in_test.all()
+    shorter = [TableSpec("chi2_nb", "user", 3, 2), TableSpec("cosine", "item", 2, 2)]
+    for recipe in [*RECIPES, *map(Recipe.of, shorter)]:
+        scores = np.maximum(expected_scores(recipe) * allowed, 0)[users]
+        lists = experiment.lists(recipe)
+        listed = np.take_along_axis(scores, lists, axis=1) * (lists != EMPTY)
+        assert listed == pytest.approx(-np.sort(-scores)[:, :10], abs=1e-5), recipe
+
+
+def test_short_lists_are_filled_only_when_asked():
+    recipe = Recipe.of(TableSpec("cosine", "user", 1, 1))
+    short = Experiment(FOLD, Protocol()).lists(recipe)
+    experiment = Experiment(FOLD, Protocol(fill=True))
+    lists = zip(short, experiment.lists(recipe), experiment.lists(Recipe()), strict=True)
+    assert (short == EMPTY).any()
+    for before, filled, popular in lists:
+        held = before[before != EMPTY].tolist()
+        assert filled.tolist() == list(dict.fromkeys(held + popular.tolist()))[:10]
+        assert (np.diff((DENSE > 0).sum(axis=0)[popular]) <= 0).all()

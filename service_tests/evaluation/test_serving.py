@@ -1,0 +1,142 @@
+"""Ease and tuned settings in a running service."""
+
+import numpy as np
+import pytest
+
+from kinrec.data.ids import IdIndex
+from kinrec.jobs.compaction import checkpoint
+from kinrec.jobs.recipes import apply_recipe, undo_recipe
+from kinrec.neighbours.ease import Penalty
+from kinrec.neighbours.table import TableSpec
+from kinrec.ranking.recipe import Recipe, Term
+from kinrec.replica.follower import Replica
+from kinrec.settings import Settings
+from kinrec.store.access import open_store
+from service_tests.support.tastes import as_changes, as_dense, drifting_rows, write_csv
+from service_tests.support.tuned_reference import ease_weights, recipe_scores
+
+ROWS = drifting_rows(users=80)
+NEW_ROWS = [("u0", "i89", 5, 1_700_000_000), ("newcomer", "i3", 4, 1_700_000_000)]
+EASE = TableSpec("ease", "item", 500, 2, penalty=Penalty(25.0, 2.0))
+BLEND = Recipe(
+    (Term(EASE), Term(TableSpec("jaccard_nb", "user", 7, 2), 0.5, 2)), 0.1, 0.2, half_life=3
+)
+
+
+@pytest.fixture
+def shop(deployment, tmp_path):
+    deployment.run("import", write_csv(tmp_path / "ratings.csv", ROWS))
+    return deployment
+
+
+@pytest.fixture
+def replica(shop):
+    with open_store(Settings(**shop.settings)) as store:
+        replica = Replica(store)
+        replica.catch_up()
+        yield replica
+
+
+def scores_of(answer):
+    return {entry["item"]: entry["score"] for entry in answer["items"]}
+
+
+def best_of(scores, ids):
+    return pytest.approx({ids[at]: scores[at] for at in np.argsort(-scores)[:10]}, abs=1e-5)
+
+
+def expected_list(rows, recipe, user):
+    ratings = as_changes(rows)
+    matrix, seen = as_dense(ratings, ratings.values), as_dense(ratings, 1)
+    keys = (IdIndex(ids).tie_keys for ids in (ratings.user_ids, ratings.item_ids))
+    scores = recipe_scores(matrix, as_dense(ratings, ratings.timestamps), recipe, *keys)
+    return best_of((scores * (1 - seen))[ratings.user_ids.index(user)], ratings.item_ids)
+
+
+def test_tune_applies_to_a_running_server_and_is_undone(shop):
+    server = shop.serve()
+    server.settle()
+    before, tables = server.get("/recommend/u0"), server.get("/status")["tables"]
+
+    report = shop.json("tune", "--apply")
+
+    assert report["applied"]
+    assert report["tuned"]["ndcg"] > report["current"]["ndcg"]
+    (recipe,) = report["tuned"]["recipes"]
+    assert server.get("/status")["tuned"] == recipe
+    assert recipe in shop.run("status").stdout
+    after = server.get("/recommend/u0")
+    assert after["measure"] == "tuned"
+    assert after["items"] != before["items"]
+    assert server.get("/recommend/u0", measure="jaccard_nb") == before
+    (row,) = shop.json("evaluate", "--measure", "tuned")
+    assert row["recipes"] == [recipe]
+
+    assert shop.json("tune", "--undo") == {"tuned": None}
+    assert server.get("/recommend/u0") == before
+    assert server.get("/status")["tables"] == tables
+
+
+def test_a_recipe_is_served_at_once_maintained_and_kept(shop, replica):
+    apply_recipe(replica, BLEND)
+    checkpoint(replica)
+    replica.store.log.trim()
+    server = shop.serve("--no-refresher")
+    before = server.get("/recommend/u0")
+    assert scores_of(before) == expected_list(ROWS, BLEND, "u0")
+    assert not before["stale"]
+
+    server.rate(*NEW_ROWS)
+    at_once = server.get("/recommend/u0")
+    assert at_once["stale"]
+    assert scores_of(at_once).keys() != scores_of(before).keys()
+    assert server.get("/recommend/newcomer")["items"][0]["source"] == "neighbours"
+    assert {entry["source"] for entry in server.get("/recommend/nobody")["items"]} == {"popular"}
+
+    shop.start("worker")
+    server.settle()
+    for user in ("u0", "newcomer"):
+        settled = server.get(f"/recommend/{user}")
+        assert scores_of(settled) == expected_list(ROWS + NEW_ROWS, BLEND, user)
+        assert not settled["stale"]
+
+
+def test_undo_goes_back_one_recipe_at_a_time(replica):
+    apply_recipe(replica, BLEND)
+    first = replica.state.recipe
+    apply_recipe(replica, Recipe.of(TableSpec("cosine", "item", 5, 2)))
+
+    assert undo_recipe(replica) == first
+    replica.catch_up()
+    assert replica.state.tables.keys() == {spec.name for spec in first.tables}
+    assert undo_recipe(replica) is None
+    replica.catch_up()
+    assert not replica.state.tables
+
+
+def test_ease_is_a_measure(shop):
+    server = shop.serve()
+    for path in ("/recommend/u0", "/similar/i3"):
+        refusal = server.http.get(path, params={"measure": "ease"})
+        assert refusal.status_code == 409
+        assert "kinrec build --measure ease" in refusal.text
+
+    (built,) = shop.json("build", "--measure", "ease")
+    server.rate(*NEW_ROWS)
+    server.settle()
+
+    assert (built["method"], built["k"]) == ("item", 500)
+    ratings = as_changes(ROWS + NEW_ROWS)
+    weights = ease_weights(as_dense(ratings, ratings.values), 500, 2, *Penalty())
+    similar = weights[ratings.item_ids.index("i3")]
+    answer = server.get("/similar/i3", measure="ease")
+    assert scores_of(answer) == best_of(similar, ratings.item_ids)
+    answer = server.get("/recommend/newcomer", measure="ease")
+    assert scores_of(answer) == best_of(4 * similar, ratings.item_ids)
+    for path in (
+        "/neighbours/u0?measure=ease",
+        "/recommend/u0?measure=ease&method=user",
+        "/recommend/u0?measure=ease&weight_measure=cosine",
+        "/recommend/u0?method=item&weight_measure=ease",
+    ):
+        assert server.http.get(path).status_code == 422, path
