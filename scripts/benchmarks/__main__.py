@@ -17,6 +17,8 @@ BENCHMARKS = {
     "settling": "freshness.settling",
     "load": "freshness.load",
     "memory": "freshness.memory",
+    "paper": "evaluation.table",
+    "tune": "evaluation.tune",
 }
 
 

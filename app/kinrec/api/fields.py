@@ -8,7 +8,7 @@ from kinrec.data.changes import NOW
 from kinrec.data.ids import MAX_ID_BYTES, id_problem
 from kinrec.data.timestamps import parse_timestamp
 from kinrec.errors import InvalidInput
-from kinrec.measures.formulas import MEASURES, find_measure
+from kinrec.neighbours.specs import MEASURE_NAMES, known_measure
 
 _ID_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_ID_BYTES}
 
@@ -33,7 +33,7 @@ def _as_timestamp(value: Any) -> int:
 
 def _as_measure(name: str) -> str:
     try:
-        return find_measure(name).name
+        return known_measure(name)
     except InvalidInput as error:
         raise ValueError(str(error)) from None
 
@@ -52,5 +52,5 @@ Rating = Annotated[
     Field(strict=True, allow_inf_nan=False, description="1 if absent. 0 or less: seen, not liked."),
 ]
 MeasureName = Annotated[
-    str, AfterValidator(_as_measure), WithJsonSchema({"type": "string", "enum": [*MEASURES]})
+    str, AfterValidator(_as_measure), WithJsonSchema({"type": "string", "enum": [*MEASURE_NAMES]})
 ]

@@ -26,6 +26,11 @@ class ListQuery(Query):
 
 
 class RecommendQuery(ListQuery):
+    measure: MeasureName | None = Field(
+        None,
+        description="By default, KINREC_MEASURE. A request that names no measure and no method "
+        "gets the tuned setting, if one is applied.",
+    )
     method: Method | None = Field(
         None, description="Score by similar users or by similar items. By default, KINREC_METHOD."
     )

@@ -20,7 +20,8 @@ class _MayLag(BaseModel):
 class ScoredItem(BaseModel):
     item: str = Field(examples=["sleeping-bag"])
     score: float = Field(
-        description="For a popular item, the number of users who liked it.", examples=[12.5]
+        description="For a popular item that fills the list, the number of users who liked it.",
+        examples=[12.5],
     )
     source: Literal["neighbours", "popular"]
 
@@ -32,7 +33,7 @@ class ScoredUser(BaseModel):
 
 class Recommendations(_MayLag):
     user: str = Field(examples=["camper-1"])
-    measure: str = Field(examples=["jaccard_nb"])
+    measure: str = Field(description='"tuned" for the tuned setting.', examples=["jaccard_nb"])
     method: Method
     items: list[ScoredItem]
 

@@ -12,6 +12,8 @@ from kinrec.cli.file_options import file_options
 from kinrec.data.vocabulary import MAX_K, METHODS
 from kinrec.evaluation.options import BUDGET_SECONDS, Protocol, Split, SplitKind
 
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
 
 class _Number(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -21,7 +23,7 @@ class _Number(click.FloatRange):
         return number
 
 
-def _option(name: str, type_: click.ParamType, default: object, help_: str) -> Any:
+def _option(name: str, type_: Any, default: object, help_: str) -> _Decorator:
     return click.option(name, type=type_, default=default, show_default=True, help=help_)
 
 

@@ -1,29 +1,21 @@
 """`kinrec import` and `kinrec export`."""
 
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from kinrec.cli.console import json_option, note, print_json, progress_bar, waiting
+from kinrec.cli.file_options import file_options, shown_name
 from kinrec.errors import InvalidInput
-from kinrec.files.options import EXPORT_FORMATS, DateStyle, DecimalMark, ReadOptions, parse_columns
+from kinrec.files.options import EXPORT_FORMATS, ReadOptions
 
 
 @click.command("import")
 @click.argument("file")
 @click.option("--kind", type=click.Choice(["ratings"]), default="ratings", help="What FILE holds.")
-@click.option("--columns", default="", help="Names or positions, as in user=CustomerID,item=2.")
-@click.option("--skip-invalid", is_flag=True, help="Import the good rows of a file with bad ones.")
-@click.option("--encoding", help="The text encoding, such as latin-1.")
-@click.option("--separator", help="What stands between the columns.")
-@click.option("--header/--no-header", default=None, help="Whether a row names the columns.")
-@click.option("--quotes/--no-quotes", default=None, help='Whether " encloses values.')
-@click.option("--decimal", type=click.Choice(get_args(DecimalMark)), help="The decimal mark.")
-@click.option("--dates", type=click.Choice(get_args(DateStyle)), help="How dates are written.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@file_options
 @json_option
-def import_(file: str, kind: str, columns: str, as_json: bool, **options: Any) -> None:
+def import_(file: str, kind: str, read_options: ReadOptions, as_json: bool) -> None:
     """Import ratings from CSV, JSON, JSON Lines, Parquet or xlsx; "-" is standard input.
 
     The whole file is checked before anything is written. Options are needed only where the file
@@ -35,10 +27,9 @@ def import_(file: str, kind: str, columns: str, as_json: bool, **options: Any) -
 
     settings = load_settings()
     with waiting("Reading"):
-        read = read_ratings(file, ReadOptions(parse_columns(columns), **options))
-    name = "standard input" if file == "-" else click.format_filename(Path(file).name)
+        read = read_ratings(file, read_options)
     with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
-        written = import_changes(replica, read.changes, name, progress)
+        written = import_changes(replica, read.changes, shown_name(file), progress)
 
     counted = ("rows", "accepted", "pairs", "repeated", "not_above_zero", "skipped", "rejected")
     report = {field: getattr(read, field) for field in (*counted, "columns", "encoding")}

@@ -6,7 +6,7 @@ from typing import Any
 
 from kinrec.cli.console import waiting
 from kinrec.errors import InvalidInput
-from kinrec.measures.formulas import find_measure
+from kinrec.neighbours.specs import known_measure
 from kinrec.replica.follower import Replica
 from kinrec.replica.warm_up import warm_up
 from kinrec.settings import Settings
@@ -16,7 +16,7 @@ from kinrec.store.access import open_store
 def load_settings(**flags: Any) -> Settings:
     settings = Settings.load(**flags)
     try:
-        find_measure(settings.measure)
+        known_measure(settings.measure)
     except InvalidInput as error:
         raise InvalidInput(f"KINREC_MEASURE: {error}") from None
     return settings

@@ -1,6 +1,6 @@
 """`kinrec build`, `kinrec drop` and `kinrec status`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import click
 
@@ -23,14 +23,13 @@ def build(
     """Compute neighbourhood tables, and keep them maintained from then on."""
     from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
     from kinrec.jobs.build import build_table
-    from kinrec.measures.formulas import find_measure
-    from kinrec.replica.plan import default_spec
+    from kinrec.neighbours.specs import known_measure, methods_of, spec_for
 
     settings = load_settings(k=k, threads=threads)
     specs = [
-        replace(default_spec(settings, find_measure(measure).name, each), k_is_fixed=k is not None)
+        spec_for(known_measure(measure), each, settings.k, settings.min_support, k is not None)
         for measure in dict.fromkeys(measures or [settings.measure])
-        for each in ([method] if method else METHODS)
+        for each in ([method] if method else methods_of(measure))
     ]
     compile_kernels()
     built = []
@@ -53,11 +52,12 @@ def build(
 def drop(measure: str, method: Method | None) -> None:
     """Remove a measure's tables and stop maintaining them. Ratings are not touched."""
     from kinrec.cli.session import load_settings
-    from kinrec.measures.formulas import find_measure
+    from kinrec.neighbours.specs import known_measure, methods_of
     from kinrec.neighbours.table import table_name
     from kinrec.store.access import open_store
 
-    names = [table_name(find_measure(measure).name, m) for m in ([method] if method else METHODS)]
+    methods = [method] if method else methods_of(measure)
+    names = [table_name(known_measure(measure), each) for each in methods]
     settings = load_settings()
     with open_store(settings) as store:
         dropped = [name for name in names if store.parts.drop(name)]
@@ -84,6 +84,8 @@ def status(as_json: bool) -> None:
         return
     click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
     click.echo("A refresher is running" if found.refresher else "No refresher is running")
+    if found.tuned:
+        click.echo(f"Recommendations use the tuned setting: {found.tuned}")
     for unfinished in found.unfinished_imports:
         click.echo(
             f"The import of {unfinished.file} is unfinished, at {unfinished.share_done:.0%}. "
@@ -91,7 +93,10 @@ def status(as_json: bool) -> None:
         )
     click.echo()
     lines = [
-        (t.measure, t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s")
+        (
+            t.measure + (" (tuned)" if t.tuned else ""),
+            *(t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s"),
+        )
         for t in found.tables
     ]
     print_table(("measure", "method", "k", "generation", "stale rows", "oldest"), lines)

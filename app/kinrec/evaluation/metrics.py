@@ -127,8 +127,8 @@ def _require_enough(fold: Fold, users: Indices, protocol: Protocol) -> None:
     known = np.count_nonzero(np.isin(users, training.users[liked]))
     if known < FEWEST_USERS:
         raise TooLittleData(
-            f"too little data to evaluate: at least {FEWEST_USERS} users need both a rating above 0 "
-            f"to learn from and a held-out rating {wanted}, and this split has {known} "
+            f"too little data to evaluate: at least {FEWEST_USERS} users need both a rating "
+            f"above 0 to learn from and a held-out rating {wanted}, and this split has {known} "
             f"({len(training):,} ratings to learn from, {len(fold.test):,} held out). "
             "It takes more ratings per user, or another split"
         )

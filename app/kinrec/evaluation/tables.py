@@ -31,7 +31,8 @@ class FoldTables:
         self._make_room(specs)
         rows = {}
         for spec in specs:
-            table = self._kept[spec] = self._kept.pop(spec, None) or self._make(spec, deadline)
+            table = self._kept.pop(spec) if spec in self._kept else self._make(spec, deadline)
+            self._kept[spec] = table
             rows[spec] = table.lists if spec.method == "user" else table.reverse
         return rows
 

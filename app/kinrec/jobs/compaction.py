@@ -28,4 +28,5 @@ def checkpoint(replica: Replica) -> None:
                 draft.checkpoint(name, encode_table(table), table.generation)
     # Last, because the size of the log is counted from this one.
     with replica.draft() as draft:
-        draft.checkpoint(RATINGS, encode_ratings(StoredRatings(state.matrix, state.imported_range)))
+        ratings = StoredRatings(state.matrix, state.imported_range, state.recipes)
+        draft.checkpoint(RATINGS, encode_ratings(ratings))

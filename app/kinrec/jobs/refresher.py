@@ -2,12 +2,15 @@
 
 import logging
 import time
+from collections import defaultdict
 from typing import NoReturn
 
 from kinrec.errors import StoreUnavailable
 from kinrec.jobs.build import build_table
 from kinrec.jobs.compaction import checkpoint, checkpoint_is_due
+from kinrec.jobs.refit import RefitClock
 from kinrec.jobs.refresh import refresh_table
+from kinrec.neighbours.table import Table
 from kinrec.replica.follower import Replica
 from kinrec.replica.plan import unbuilt_specs
 from kinrec.settings import Settings
@@ -27,6 +30,7 @@ class Refresher:
         self._store = store
         self._settings = settings
         self._replica = Replica(store)
+        self._refits: dict[str, RefitClock] = defaultdict(RefitClock)
         self._trim_at: float | None = time.monotonic() + _TRIM_DELAY
 
     def run(self) -> NoReturn:
@@ -68,9 +72,20 @@ class Refresher:
             present = state.tables[name].generation if name in state.tables else 0
             build_table(replica, spec, threads, replacing=present)
         lagging = [t for name, t in state.tables.items() if state.lags(t) and name not in specs]
-        for table in lagging:
+        repairable = [table for table in lagging if not table.spec.penalty]
+        for table in repairable:
             refresh_table(replica, table, threads)
-        return bool(specs or lagging)
+        refits = [self._refit_if_due(table) for table in lagging if table.spec.penalty]
+        return bool(specs or repairable or any(refits))
+
+    def _refit_if_due(self, table: Table) -> bool:
+        clock = self._refits[table.spec.name]
+        if not clock.is_due(self._replica.state.matrix.changed_at):
+            return False
+        _logger.info("Refitting %s", table.spec.name)
+        with clock.fitting():
+            build_table(self._replica, table.spec, replacing=table.generation)
+        return True
 
     def _work_or_wait(self) -> None:
         started = time.monotonic()

@@ -9,7 +9,7 @@ from kinrec.neighbours.table import Table
 from kinrec.replica.state import State
 from kinrec.store import formats
 from kinrec.store.access import Store
-from kinrec.store.formats import PatchEntry, RatingsEntry
+from kinrec.store.formats import PatchEntry, RatingsEntry, RecipesEntry
 from kinrec.store.log import Tail
 from kinrec.store.parts import RATINGS, Draft, Manifest
 
@@ -27,6 +27,7 @@ class Update:
     tables: dict[str, Table] = field(default_factory=dict)
     ratings: list[tuple[int, RatingsEntry]] = field(default_factory=list)
     patches: list[PatchEntry] = field(default_factory=list)
+    recipes: RecipesEntry | None = None
     bytes_read: int = 0
     size: int = 0  # the part of them that the ratings snapshot does not include
 
@@ -75,6 +76,8 @@ class Replica:
         self.position = None  # if this fails halfway, the next fetch reloads
         superseded = update.state.apply_ratings(update.ratings)
         update.state.apply_tables(update.tables, update.patches)
+        if update.recipes:
+            update.state.recipes = update.recipes.recipes
         self.state, self.position, self.manifest = update.state, update.position, update.manifest
         self.log_size = log_size + update.size
         return superseded
@@ -130,6 +133,8 @@ class Replica:
             update.size += size if position > checkpoint else 0
             if isinstance(entry, RatingsEntry) and position > included:
                 update.ratings.append((position, entry))
+            elif isinstance(entry, RecipesEntry) and position > included:
+                update.recipes = entry
             elif isinstance(entry, PatchEntry) and entry.table in update.tables:
                 current = entry.generation == update.tables[entry.table].generation
                 if current and position > patched_to[entry.table]:

@@ -2,20 +2,33 @@
 
 from dataclasses import replace
 
-from kinrec.data.vocabulary import METHODS, Method
+from kinrec.data.vocabulary import Method
+from kinrec.neighbours.specs import methods_of, spec_for
 from kinrec.neighbours.table import TableSpec
 from kinrec.replica.state import State
 from kinrec.settings import Settings
 
 
 def default_spec(settings: Settings, measure: str, method: Method) -> TableSpec:
-    return TableSpec(measure, method, settings.k, settings.min_support)
+    return spec_for(measure, method, settings.k, settings.min_support)
+
+
+def default_method(settings: Settings, measure: str | None = None) -> Method:
+    methods = methods_of(measure or settings.measure)
+    return settings.method if settings.method in methods else methods[0]
+
+
+def configured_spec(state: State, settings: Settings) -> TableSpec:
+    """The table behind a recommendation that names nothing, while no recipe is applied."""
+    spec = default_spec(settings, settings.measure, default_method(settings))
+    return state.tables[spec.name].spec if spec.name in state.tables else spec
 
 
 def unbuilt_specs(state: State, settings: Settings) -> list[TableSpec]:
-    """The configured measure's missing tables, and tables that a changed setting outdates."""
-    configured = (default_spec(settings, settings.measure, method) for method in METHODS)
-    specs = [spec for spec in configured if spec.name not in state.tables]
+    """The defaults' missing tables, and tables that a changed setting outdates."""
+    wanted = [default_spec(settings, settings.measure, m) for m in methods_of(settings.measure)]
+    wanted += state.recipe.tables if state.recipe else []
+    specs = [spec for spec in wanted if spec.name not in state.tables]
     for table in state.tables.values():
         spec = table.spec
         # A setting left at its default says nothing against a table that was built with another.

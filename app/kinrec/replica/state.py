@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from kinrec.data.matrix import RatingMatrix
 from kinrec.neighbours.table import Table
 from kinrec.ranking.popular import Popular
+from kinrec.ranking.recipe import Recipe
 from kinrec.store.formats import PatchEntry, RatingsEntry
 
 # Entries are applied together for speed, but not so many that the work arrays dwarf the data.
@@ -17,14 +18,22 @@ _GROUP_BYTES = 32 << 20
 class State:
     matrix: RatingMatrix = field(default_factory=RatingMatrix.empty)
     imported_range: tuple[float, float] = (0.0, 0.0)
+    recipes: tuple[Recipe, ...] = ()  # those applied and not undone, the oldest first
     tables: dict[str, Table] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.popular = Popular(self.matrix)
 
+    @property
+    def recipe(self) -> Recipe | None:
+        """The default for recommendations, in place of the configured measure."""
+        return self.recipes[-1] if self.recipes else None
+
     def frozen(self) -> "State":
         """A copy for work so long that writes cannot wait for it."""
-        return State(deepcopy(self.matrix), self.imported_range, deepcopy(self.tables))
+        return State(
+            deepcopy(self.matrix), self.imported_range, self.recipes, deepcopy(self.tables)
+        )
 
     def lags(self, table: Table) -> bool:
         return table.reflects < self.matrix.changed_at

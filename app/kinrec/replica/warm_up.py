@@ -7,6 +7,9 @@ from kinrec.measures.formulas import MEASURES
 from kinrec.neighbours.head import dense_head
 from kinrec.neighbours.repair import repaired
 from kinrec.neighbours.table import Table, TableSpec
+from kinrec.ranking.blend import Blend
+from kinrec.ranking.recipe import Recipe
+from kinrec.ranking.taste import Taste
 from kinrec.ranking.weighted_sum import NOTHING, Evidence, rank
 from kinrec.replica.state import State
 
@@ -27,3 +30,7 @@ def warm_up() -> None:
     similarity.scores(0)
     rank(Evidence.of_row(table.reverse, 0), matrix.users, NOTHING.rows, 1)
     state.popular.best(1, NOTHING.rows)
+    evidence = Evidence.of_row(matrix.users.liked, 0)
+    Blend(
+        Recipe.of(table.spec), Taste.of_user(matrix, 0), lambda _: evidence, matrix, state.popular
+    )

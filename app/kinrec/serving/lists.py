@@ -9,14 +9,20 @@ from kinrec.data.matrix import Side
 from kinrec.data.sparse import cells_in
 from kinrec.data.vocabulary import Method
 from kinrec.errors import NotFound
+from kinrec.neighbours.table import TableSpec, table_name
+from kinrec.ranking.blend import Blend
+from kinrec.ranking.recipe import TUNED, Recipe
 from kinrec.ranking.reweigh import reweighed, weights_of
+from kinrec.ranking.taste import Taste
 from kinrec.ranking.weighted_sum import NOTHING, Evidence, Ranked, rank
+from kinrec.replica.plan import default_method, default_spec
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget
 from kinrec.serving.neighbourhoods import Neighbourhoods
 from kinrec.settings import Settings
 
 _WORK_PER_ENTRY = 1000  # building and encoding it, in ratings visited
+_WORK_PER_BLENDED = 2  # a cell may be copied and raised to a power
 
 Answer = dict[str, Any]
 
@@ -45,7 +51,9 @@ class Lists:
         self._matrix = state.matrix
 
     def recommend(self, user: str, request: RecommendRequest) -> Answer:
-        method = request.method or self._settings.method
+        if self._state.recipes and (recipe := self._recipe_for(request)):
+            return self._recommend_by(recipe, user, request)
+        method = request.method or default_method(self._settings, request.measure)
         source = self._source(request.measure, method)
         measure, weights = source.spec.measure, None
         if request.weight_measure not in (None, measure):
@@ -88,7 +96,45 @@ class Lists:
 
     def _source(self, measure: str | None, method: Method) -> Neighbourhoods:
         measure = measure or self._settings.measure
-        return Neighbourhoods(self._state, self._budget, self._settings, measure, method)
+        table = self._state.tables.get(table_name(measure, method))
+        spec = table.spec if table else default_spec(self._settings, measure, method)
+        return Neighbourhoods(self._state, self._budget, spec, table)
+
+    def _recipe_for(self, request: RecommendRequest) -> Recipe | None:
+        """The applied one, unless the request makes a choice of its own or a table is missing."""
+        recipe = self._state.recipe
+        if not recipe or request.measure or request.method or request.weight_measure:
+            return None
+        return recipe if all(spec.name in self._state.tables for spec in recipe.tables) else None
+
+    def _recommend_by(self, recipe: Recipe, user: str, request: RecommendRequest) -> Answer:
+        matrix, row = self._matrix, self._matrix.users.index.find(user)
+        sources: list[Neighbourhoods] = []
+
+        def find_evidence(spec: TableSpec) -> Evidence:
+            assert row is not None
+            table = self._state.tables[spec.name]
+            sources.append(Neighbourhoods(self._state, self._budget, table.spec, table))
+            by_method = self._by_users if spec.method == "user" else self._by_items
+            evidence = by_method(row, sources[-1], None, request.fresh)
+            self._budget.spend(
+                _WORK_PER_BLENDED * cells_in(evidence.matrix.arrays, evidence.sources)
+            )
+            return evidence
+
+        if row is None:
+            items = self._filled(NOTHING, NOTHING.rows, request.n)
+        else:
+            taste, seen = Taste.of_user(matrix, row), matrix.stored.row(row)[0]
+            blend = Blend(recipe, taste, find_evidence, matrix, self._state.popular)
+            ranked = self._rank(blend.evidence(), matrix.items, seen, request.n)
+            items = self._filled(ranked, seen, request.n)
+            if recipe.popularity:
+                for place in np.flatnonzero(~blend.is_personal(ranked.rows)):
+                    items[place]["source"] = "popular"
+        method = recipe.tables[0].method if recipe.terms else self._settings.method
+        stale = any(source.stale for source in sources)
+        return {"user": user, "measure": TUNED, "method": method, "stale": stale, "items": items}
 
     def _by_users(
         self, user: int, source: Neighbourhoods, weights: Neighbourhoods | None, fresh: bool

@@ -4,26 +4,20 @@ import numpy as np
 
 from kinrec.data.arrays import Indices
 from kinrec.data.sparse import SparseRows
-from kinrec.data.vocabulary import Method
-from kinrec.errors import NeedsBuild
+from kinrec.errors import InvalidInput, NeedsBuild
 from kinrec.neighbours.repair import repaired
 from kinrec.neighbours.similarity import Similarity
-from kinrec.neighbours.table import table_name
-from kinrec.replica.plan import default_spec
+from kinrec.neighbours.table import Table, TableSpec
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget
-from kinrec.settings import Settings
 
 _WORK_PER_CANDIDATE = 8  # finishing and selecting, in ratings visited
 
 
 class Neighbourhoods:
-    def __init__(
-        self, state: State, budget: Budget, settings: Settings, measure: str, method: Method
-    ) -> None:
+    def __init__(self, state: State, budget: Budget, spec: TableSpec, table: Table | None) -> None:
         self._state, self._budget = state, budget
-        self.table = state.tables.get(table_name(measure, method))
-        self.spec = self.table.spec if self.table else default_spec(settings, measure, method)
+        self.spec, self.table = spec, table
         self.stale = False  # whether anything handed out may lag the log
 
     def has_changed(self, row: int) -> bool:
@@ -33,6 +27,8 @@ class Neighbourhoods:
 
     def of_row(self, row: int, depth: int, now: bool) -> tuple[SparseRows, int]:
         """A matrix, and which of its rows holds the `depth` nearest to `row`."""
+        if self.spec.penalty:
+            return self.reverse_lists(now), row
         table = self.table
         if table and depth <= table.spec.k:
             lags = self._state.lags(table)
@@ -47,10 +43,10 @@ class Neighbourhoods:
         table, matrix = self.table, self._state.matrix
         if table is None:
             raise NeedsBuild(
-                f"method=item needs the whole {self.spec.measure} table, which is not built: run "
+                f"this needs the whole {self.spec.measure} table, which is not built: run "
                 f"`kinrec build --measure {self.spec.measure} --method item`"
             )
-        if now and self._state.lags(table):
+        if now and self._state.lags(table) and not table.spec.penalty:
             self._budget.spend(_WORK_PER_CANDIDATE * len(table.lists) * table.spec.k)
             self.similarity_for(table.changed_rows(matrix))
             table = repaired(table, matrix)
@@ -59,6 +55,8 @@ class Neighbourhoods:
 
     def similarity_for(self, rows: Indices, any_support: bool = False) -> Similarity:
         """The measure, once the budget has allowed for scoring `rows`."""
+        if self.spec.penalty:
+            raise InvalidInput("ease learns its own weights, so it cannot go with a weight_measure")
         matrix = self._state.matrix
         total = self.table.total if self.table else self.spec.current_total(matrix)
         similarity = self.spec.similarity(matrix, total, any_support)

@@ -25,6 +25,7 @@ class TableStatus:
     total: float | None  # the pinned n of a measure that uses one
     stale: int
     stale_seconds: float
+    tuned: bool  # it belongs to the tuned setting, and requests cannot name it
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Status:
     rating_range: tuple[float, float]
     measure: str
     method: Method
+    tuned: str | None  # what `kinrec tune --apply` put in their place
     format: int
 
 
@@ -88,6 +90,7 @@ def report(state: State, settings: Settings, activity: Activity, will_refresh: b
         rating_range=rating_range(state, settings),
         measure=settings.measure,
         method=settings.method,
+        tuned=str(state.recipe) if state.recipe else None,
         format=FORMAT,
     )
 
@@ -112,4 +115,5 @@ def _describe(
         total or None,
         len(pending),
         round(age, 3),
+        spec.tuned,
     )

@@ -14,6 +14,7 @@ from kinrec.data.matrix import RatingMatrix
 from kinrec.data.merge import RECORD
 from kinrec.data.sparse import Edits, SparseRows
 from kinrec.neighbours.table import Table, TableSpec
+from kinrec.ranking.recipe import Recipe
 
 # In the order of the arrays of Changes.
 _CHANGE = np.dtype(
@@ -49,12 +50,15 @@ class PatchEntry(msgspec.Struct, tag="patch", array_like=True):
         return Edits(rows, columns, scores, scores > 0)
 
 
-_entries: msgspec.msgpack.Decoder[RatingsEntry | PatchEntry] = msgspec.msgpack.Decoder(
-    RatingsEntry | PatchEntry
-)
+class RecipesEntry(msgspec.Struct, tag="recipes", array_like=True):
+    recipes: tuple[Recipe, ...]  # replace those of the state
 
 
-def decode_entry(body: bytes) -> RatingsEntry | PatchEntry | None:
+Entry = RatingsEntry | PatchEntry | RecipesEntry
+_entries: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
+
+
+def decode_entry(body: bytes) -> Entry | None:
     """None for the empty entry that marks a change of the manifest."""
     return _entries.decode(body) if body else None
 
@@ -71,6 +75,10 @@ def encode_changes(changes: Changes, imported: bool = False) -> bytes:
 def encode_patch(table: Table, edits: Edits, reflects: int) -> bytes:
     arrays = (bytearray(array.data) for array in edits[:3])
     return msgspec.msgpack.encode(PatchEntry(table.spec.name, table.generation, reflects, *arrays))
+
+
+def encode_recipes(recipes: tuple[Recipe, ...]) -> bytes:
+    return msgspec.msgpack.encode(RecipesEntry(recipes))
 
 
 class _Sparse(msgspec.Struct):
@@ -95,6 +103,7 @@ class _RatingsSnapshot(msgspec.Struct):
     users_changed_at: _Pieces
     items_changed_at: _Pieces
     imported_range: tuple[float, float]
+    recipes: tuple[Recipe, ...]
 
 
 class _TableSnapshot(msgspec.Struct):
@@ -107,6 +116,7 @@ class _TableSnapshot(msgspec.Struct):
 class StoredRatings(NamedTuple):
     matrix: RatingMatrix
     imported_range: tuple[float, float]
+    recipes: tuple[Recipe, ...] = ()
 
 
 def encode_ratings(ratings: StoredRatings) -> bytes:
@@ -118,6 +128,7 @@ def encode_ratings(ratings: StoredRatings) -> bytes:
         _pieces(users.changed_at),
         _pieces(items.changed_at),
         ratings.imported_range,
+        ratings.recipes,
     )
     return msgspec.msgpack.encode(snapshot)
 
@@ -131,7 +142,7 @@ def decode_ratings(content: bytearray) -> StoredRatings:
         _array(snapshot.users_changed_at, "<i8"),
         _array(snapshot.items_changed_at, "<i8"),
     )
-    return StoredRatings(matrix, snapshot.imported_range)
+    return StoredRatings(matrix, snapshot.imported_range, snapshot.recipes)
 
 
 def encode_table(table: Table) -> bytes:

@@ -32,7 +32,7 @@ class _Axis:
         step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
         first = math.floor(low / step)
         last = max(math.ceil(high / step), first + 1)
-        self.ticks = [count * step for count in range(first, last + 1)]
+        self.ticks: list[float] = [count * step for count in range(first, last + 1)]
         self._start, self._length = start, end - start
 
     def at(self, value: float) -> float:
