@@ -7,8 +7,8 @@ import numpy as np
 from kinrec.data.arrays import Indices
 from kinrec.data.matrix import Side
 from kinrec.data.sparse import cells_in
-from kinrec.data.vocabulary import Method
-from kinrec.errors import NotFound
+from kinrec.data.vocabulary import EASE, Method
+from kinrec.errors import InvalidInput, NotFound
 from kinrec.neighbours.table import TableSpec, table_name
 from kinrec.ranking.blend import Blend
 from kinrec.ranking.recipe import TUNED, Recipe
@@ -57,6 +57,8 @@ class Lists:
         source = self._source(request.measure, method)
         measure, weights = source.spec.measure, None
         if request.weight_measure not in (None, measure):
+            if EASE in (measure, request.weight_measure):
+                raise InvalidInput("ease learns its own weights, so it takes no weight_measure")
             weights = self._source(request.weight_measure, method)
         row = self._matrix.users.index.find(user)
         seen, ranked = NOTHING.rows, NOTHING

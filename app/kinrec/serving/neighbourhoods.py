@@ -4,7 +4,7 @@ import numpy as np
 
 from kinrec.data.arrays import Indices
 from kinrec.data.sparse import SparseRows
-from kinrec.errors import InvalidInput, NeedsBuild
+from kinrec.errors import NeedsBuild
 from kinrec.neighbours.repair import repaired
 from kinrec.neighbours.similarity import Similarity
 from kinrec.neighbours.table import Table, TableSpec
@@ -55,8 +55,6 @@ class Neighbourhoods:
 
     def similarity_for(self, rows: Indices, any_support: bool = False) -> Similarity:
         """The measure, once the budget has allowed for scoring `rows`."""
-        if self.spec.penalty:
-            raise InvalidInput("ease learns its own weights, so it cannot go with a weight_measure")
         matrix = self._state.matrix
         total = self.table.total if self.table else self.spec.current_total(matrix)
         similarity = self.spec.similarity(matrix, total, any_support)
