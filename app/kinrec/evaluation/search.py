@@ -83,7 +83,7 @@ class Search:
                 for fold in folds_of(training, replace(split, seed=split.seed + step))
             ]
         except TooLittleData as error:
-            raise TooLittleData(f"tuning splits the training ratings again; {error}") from None
+            raise TooLittleData(f"{error}. (Tuning splits the training ratings again.)") from None
 
 
 class _Climb:

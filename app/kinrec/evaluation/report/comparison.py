@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
+from kinrec.data.vocabulary import EASE
 from kinrec.evaluation.comparison import Result
 from kinrec.evaluation.report.markup import page, table, tag
 from kinrec.evaluation.report.plot import Point, Series, plot
 from kinrec.evaluation.summary import recipe_notes, summary_table
 
+_NEAR_THE_BEST = 0.8  # of its nDCG
+_CROWD = 6  # points that far weaker ones would squeeze together
 _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#8b5cf6", "#a0522d", "#d11149", "#808080", "#7a9a01", "#00a5b5"),
@@ -18,13 +21,21 @@ def comparison_report(source: str, description: str, results: list[Result]) -> s
     families = dict.fromkeys(_family(result.label.measure) for result in results)
     colours = dict(zip(families, _COLOURS * 2, strict=False))
     content = [tag("p", note) for note in (description, *recipe_notes(results))]
-    methods = dict.fromkeys(result.label.method for result in results if result.label.method)
-    for method in methods or [None]:
-        shown = [result for result in results if result.label.method in (method, None)]
-        content.append(tag("h2", f"By similar {method}s" if method else "Plots"))
-        content += _plots(shown, colours)
+    for method in [method for method in dict.fromkeys(map(_section, results)) if method] or [None]:
+        title = f"By similar {method}s" if method else "Plots"
+        shown = [result for result in results if _section(result) in (method, None)]
+        content += [tag("h2", title), *_plots(shown, colours)]
+        floor = _NEAR_THE_BEST * max(result.metrics.ndcg for result in shown)
+        leaders = [result for result in shown if result.metrics.ndcg >= floor]
+        if _CROWD <= len(leaders) < len(shown):
+            content += [tag("h2", f"{title}: the leaders, closer up"), *_plots(leaders, colours)]
     content += [tag("h2", "Every result"), table(*summary_table(results))]
     return page(f"kinrec evaluation of {source}", *content)
+
+
+def _section(result: Result) -> str | None:
+    """None for those that every section shows, for comparison."""
+    return None if result.label.measure == EASE else result.label.method
 
 
 def _family(measure: str) -> str:
