@@ -16,6 +16,13 @@ class NotFound(KinrecError):
 class NeedsBuild(KinrecError):
     """The answer needs a table that is not maintained."""
 
+    def __init__(self, measure: str) -> None:
+        self.measure = measure
+        super().__init__(
+            f"this needs the whole {measure} table, which is not built: run "
+            f"`kinrec build --measure {measure} --method item`"
+        )
+
 
 class StoreUnavailable(KinrecError):
     """Redis is down, loading or full. Trying again later may work."""

@@ -1,16 +1,19 @@
 """The KINREC_* variables."""
 
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kinrec.data.vocabulary import MAX_K, MAX_MAGNITUDE, Method
 from kinrec.errors import InvalidInput
 
 PREFIX = "KINREC_"
+_EVENT_WEIGHTS = {"view": 1.0, "click": 2.0, "cart": 5.0, "purchase": 10.0}
+_Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class Settings(BaseSettings):
@@ -36,6 +39,35 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     api_key_file: Path | None = None
 
+    event_weights: Annotated[dict[str, _Weight], NoDecode] = _EVENT_WEIGHTS
+    cors_origins: Annotated[list[str], NoDecode] = []
+    publishable_key: str | None = Field(None, pattern="^[!-~]+$")
+    token_secret: SecretStr | None = Field(None, min_length=32)
+    rate_limit: int = Field(300, ge=1)
+    trusted_proxies: str = ""
+
+    @field_validator("event_weights", mode="before")
+    @classmethod
+    def _add_to_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        pairs = [part.partition("=") for part in value.split(",") if part.strip()]
+        if not all(name.strip() and equals for name, equals, _ in pairs):
+            raise ValueError("must look like view=1,purchase=10")
+        return _EVENT_WEIGHTS | {name.strip(): weight.strip() for name, _, weight in pairs}
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _as_origins(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        origins = [origin.lower().rstrip("/") for origin in value.replace(",", " ").split()]
+        if not all(re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*?#\"]+", origin) for origin in origins):
+            raise ValueError(
+                "must list whole origins, as in https://shop.example,http://localhost:3000"
+            )
+        return origins
+
     @field_validator("api_key")
     @classmethod
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
@@ -51,7 +83,7 @@ class Settings(BaseSettings):
             return cls(**given)
         except ValidationError as error:
             problems = (
-                f"{_spelling(str(problem['loc'][0]), given)}: {problem['msg']}"
+                f"{_spelling(str(problem['loc'][0]), given)}: {problem['msg'].removeprefix('Value error, ')}"
                 for problem in error.errors()
             )
             raise InvalidInput("; ".join(problems)) from None
@@ -69,4 +101,8 @@ def _spelling(name: str, flags: dict[str, Any]) -> str:
 def _text(value: object) -> str:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
+    if isinstance(value, dict):
+        return ",".join(f"{name}={weight}" for name, weight in value.items())
+    if isinstance(value, list):
+        return ",".join(value)
     return "" if value is None else str(value)

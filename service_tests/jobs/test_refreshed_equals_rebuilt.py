@@ -16,7 +16,7 @@ from kinrec.serving.status import Activity, report
 from kinrec.settings import Settings
 from kinrec.store.access import Store
 from kinrec.store.connection import Connection
-from kinrec.store.formats import encode_changes
+from kinrec.store.entries import encode_changes
 from service_tests.support.memory import cells, changes_of, matrix_of, named_cells, random_ratings
 from service_tests.support.reference import MEASURES
 

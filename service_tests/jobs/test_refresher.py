@@ -9,7 +9,7 @@ from kinrec.jobs.refresher import Refresher
 from kinrec.neighbours.table import TableSpec
 from kinrec.replica.follower import Replica
 from kinrec.settings import Settings
-from kinrec.store.formats import encode_changes
+from kinrec.store.entries import encode_changes
 from kinrec.store.parts import Overtaken
 from service_tests.support.memory import changes_of, random_ratings
 from service_tests.support.processes import wait_for

@@ -2,22 +2,29 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from kinrec.api.access import DOCS_ASSETS, OPEN_PATHS, Gate, find_api_key
-from kinrec.api.direct_route import Shortcut
-from kinrec.api.routes import add_routes
+from kinrec.api.callers import Credential
+from kinrec.api.direct_route import DirectRoute, Shortcut
+from kinrec.api.gate import Gate
+from kinrec.api.keys import find_api_key
+from kinrec.api.routes import catalogue, lists, ratings
+from kinrec.api.routes import service as service_routes
+from kinrec.api.tokens import Tokens
 from kinrec.replica.warm_up import warm_up
 from kinrec.serving.live import LiveState
 from kinrec.serving.service import Service
+from kinrec.serving.writes import Writes
 from kinrec.settings import Settings
 from kinrec.store.access import Store
 
@@ -40,20 +47,41 @@ def create_app(settings: Settings, store: Store, resources: AbstractContextManag
         summary="Recommendations that reflect every rating at once.",
         lifespan=lifespan,
         redoc_url=None,
-        static_url=DOCS_ASSETS,
+        static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
     )
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
-    add_routes(app, Service(live, settings))
     key = find_api_key(settings)
-    if key:
-        _document_key(app.openapi())
-    return Gate(Shortcut(app), key)
+    tokens = Tokens(settings, key) if key else None
+    service, writes = Service(live, settings), Writes(live, settings)
+    app.router.route_class = DirectRoute
+    for section in (lists, ratings, catalogue):
+        section.add_routes(app, service, writes)
+    service_routes.add_routes(app, service, tokens)
+    app.openapi = cache(partial(_document, app.openapi, bool(key)))  # type: ignore[method-assign]
+
+    gated = Gate(Shortcut(app), settings, key, tokens)
+    if not settings.cors_origins:
+        return gated
+    return CORSMiddleware(
+        gated,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["Authorization"],
+        expose_headers=["Retry-After"],
+        max_age=7200,
+    )
 
 
-def _document_key(schema: dict[str, Any]) -> None:
-    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for path, operations in schema["paths"].items():
-        for operation in operations.values():
-            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
+def _document(generate: Callable[[], dict[str, Any]], has_key: bool) -> dict[str, Any]:
+    schema = generate()
+    if has_key:
+        bearer = {"type": "http", "scheme": "bearer"}
+        names = (credential.value for credential in reversed(Credential) if credential != "none")
+        schema["components"]["securitySchemes"] = dict.fromkeys(names, bearer)
+    else:
+        for operations in schema["paths"].values():
+            for operation in operations.values():
+                del operation["security"]
+    return schema

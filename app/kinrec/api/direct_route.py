@@ -1,7 +1,8 @@
 """Routes that are declared and documented as in FastAPI, but skip its per-request machinery.
 
 Resolving parameters one by one and re-validating the answer would cost more than the scoring.
-An endpoint takes an id from the end of its path, a `query` model and a `body`, each optional.
+An endpoint takes an id from the end of its path, a `query` model, a `body` and the `caller`,
+each optional.
 """
 
 import asyncio
@@ -17,10 +18,12 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from kinrec.api.errors import TooLarge, explain
-from kinrec.api.fields import as_id
-from kinrec.api.requests import MANY, MAX_BODY_BYTES, ONE
+from kinrec.api.bodies import MANY, MAX_BODY_BYTES, ONE
+from kinrec.api.callers import BROWSER_BODY_BYTES, Credential, Identity, allowed_by
+from kinrec.api.errors import Forbidden, TooLarge, explain
+from kinrec.api.gate import CALLER
 from kinrec.errors import InvalidInput, KinrecError
+from kinrec.serving.fields import as_id
 
 _LARGEST_BODY_ON_LOOP = 100_000
 _LONGEST_CACHED_QUERY = 200
@@ -35,18 +38,25 @@ class DirectRoute(APIRoute):
         self._query = get_type_hints(endpoint).get("query")
         body = get_type_hints(endpoint, include_extras=True).get("body")
         self._body: TypeAdapter[Any] | None = TypeAdapter(body) if body else None
+        fields = self._query.model_json_schema()["properties"] if self._query else {}
+        self._repeatable = {name for name, schema in fields.items() if _is_array(schema)}
+        self._takes_caller = "caller" in get_type_hints(endpoint)
+        self._allowed = allowed_by(self.openapi_extra or {})
         self._cached_query = lru_cache(256)(self._read_query)
         self.app = self._answer
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
+            caller = self._admit(scope[CALLER])
             arguments = {name: _path_id(name, scope) for name in scope["path_params"]}
+            if self._takes_caller:
+                arguments["caller"] = caller
             if self._query:
                 text = scope["query_string"]
                 read = self._read_query if len(text) > _LONGEST_CACHED_QUERY else self._cached_query
                 arguments["query"] = read(text)
             if self._body:
-                arguments["body"] = await self._receive(Request(scope, receive))
+                arguments["body"] = await self._receive(Request(scope, receive), caller)
             answer = await self.endpoint(**arguments)
         except KinrecError as error:
             return await explain(error)(scope, receive, send)
@@ -60,8 +70,19 @@ class DirectRoute(APIRoute):
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": content})
 
-    async def _receive(self, request: Request) -> Any:
-        content = await _receive_body(request)
+    def _admit(self, caller: Identity | KinrecError) -> Identity:
+        if isinstance(caller, KinrecError):
+            if Credential.NONE not in self._allowed:
+                raise caller
+            return Identity(Credential.NONE)
+        if caller.credential not in self._allowed:
+            name = "a user token" if caller.user else "the publishable key"
+            raise Forbidden(f"this route is not open to {name}")
+        return caller
+
+    async def _receive(self, request: Request, caller: Identity) -> Any:
+        limit = BROWSER_BODY_BYTES if caller.is_browser else MAX_BODY_BYTES
+        content = await _receive_body(request, limit)
         if len(content) > _LARGEST_BODY_ON_LOOP:
             return await asyncio.to_thread(self._read_body, content)
         return self._read_body(content)
@@ -70,7 +91,13 @@ class DirectRoute(APIRoute):
         assert self._query
         try:
             pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
-            return self._query.model_validate(dict(pairs))
+            values: dict[str, Any] = {}
+            for name, value in pairs:
+                if name in self._repeatable:
+                    values.setdefault(name, []).append(value)
+                else:
+                    values[name] = value
+            return self._query.model_validate(values)
         except UnicodeDecodeError:
             raise InvalidInput("the query is not UTF-8") from None
         except ValidationError as error:
@@ -79,7 +106,7 @@ class DirectRoute(APIRoute):
     def _read_body(self, content: bytes) -> Any:
         assert self._body
         try:
-            return self._body.validate_json(content)
+            return self._body.validate_json(content, strict=True)
         except ValidationError as error:
             raise _invalid(error) from None
 
@@ -108,18 +135,22 @@ class Shortcut:
         return self._app(scope, receive, send)
 
 
-async def _receive_body(request: Request) -> bytes:
+async def _receive_body(request: Request, limit: int) -> bytes:
     """FastAPI's own limit answers in plain text, and every error of ours is JSON."""
     pieces, size = [], int(request.headers.get("content-length", 0))
-    if size <= MAX_BODY_BYTES:
+    if size <= limit:
         size = 0
         async for piece in request.stream():
             pieces.append(piece)
-            if (size := size + len(piece)) > MAX_BODY_BYTES:
+            if (size := size + len(piece)) > limit:
                 break
-    if size > MAX_BODY_BYTES:
-        raise TooLarge(f"the body is over {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
+    if size > limit:
+        raise TooLarge(f"the body is over {limit / 2**20:g} MiB: send smaller batches")
     return b"".join(pieces)
+
+
+def _is_array(schema: dict[str, Any]) -> bool:
+    return any(option.get("type") == "array" for option in schema.get("anyOf", [schema]))
 
 
 def _path_id(name: str, scope: Scope) -> Any:

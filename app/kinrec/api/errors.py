@@ -1,18 +1,45 @@
 """Failures as responses."""
 
+from math import ceil
+
 from starlette.responses import JSONResponse
 
 from kinrec import errors
+
+
+class Unauthorised(errors.KinrecError):
+    """The credential is missing or wrong."""
+
+
+class Forbidden(errors.KinrecError):
+    """The credential does not allow this."""
 
 
 class TooLarge(errors.KinrecError):
     """The body is over the limit."""
 
 
-_STATUSES = {errors.NotFound: 404, errors.NeedsBuild: 409, TooLarge: 413, errors.InvalidInput: 422}
+class TooFrequent(errors.KinrecError):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = ceil(seconds)
+        super().__init__(f"too many requests: try again in {self.seconds} s")
+
+
+_STATUSES = {
+    Unauthorised: 401,
+    Forbidden: 403,
+    errors.NotFound: 404,
+    errors.NeedsBuild: 409,
+    TooLarge: 413,
+    errors.InvalidInput: 422,
+    TooFrequent: 429,
+}
 
 
 def explain(error: errors.KinrecError) -> JSONResponse:
-    status = _STATUSES.get(type(error), 503)
-    headers = {"Retry-After": "1"} if status == 503 else None
+    status, headers = _STATUSES.get(type(error), 503), {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    elif status in (429, 503):
+        headers["Retry-After"] = str(error.seconds if isinstance(error, TooFrequent) else 1)
     return JSONResponse({"detail": str(error)}, status, headers)

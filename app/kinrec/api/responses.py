@@ -17,25 +17,76 @@ class _MayLag(BaseModel):
     )
 
 
-class ScoredItem(BaseModel):
+class Details(BaseModel):
+    title: str | None = Field(examples=["Tent"])
+    description: str | None
+    categories: list[str] = Field(examples=[["camping"]])
+    tags: list[str]
+    properties: dict[str, Any] = Field(examples=[{"price": 120}])
+    hidden: bool = Field(examples=[False])
+    available_from: float | None = Field(description="Unix seconds.")
+    available_until: float | None = Field(description="Unix seconds.")
+
+
+class DescribedItem(_MayLag, Details):
+    item: str = Field(examples=["tent"])
+
+
+class UserReason(BaseModel):
+    user: str | None = Field(description="A similar user; null in answers to a user token.")
+    contribution: float
+
+
+class ItemReason(BaseModel):
+    item: str
+    contribution: float
+
+
+class _Explained(BaseModel):
+    because: list[UserReason | ItemReason] | None = Field(
+        None, description="With `explain`: the largest contributions to the score."
+    )
+    remainder: float | None = Field(None, description="With `explain`: the rest of the score.")
+
+
+class ScoredItem(_Explained):
     item: str = Field(examples=["sleeping-bag"])
     score: float = Field(
         description="For a popular item that fills the list, the number of users who liked it.",
         examples=[12.5],
     )
     source: Literal["neighbours", "popular"]
+    details: Details | None = Field(None, description="With `details`.")
 
 
-class ScoredUser(BaseModel):
+class ScoredUser(_Explained):
     user: str = Field(examples=["camper-2"])
     score: float = Field(examples=[0.42])
 
 
 class Recommendations(_MayLag):
-    user: str = Field(examples=["camper-1"])
+    user: str | None = Field(description="Null for a visitor.", examples=["camper-1"])
     measure: str = Field(description='"tuned" for the tuned setting.', examples=["jaccard_nb"])
     method: Method
     items: list[ScoredItem]
+
+
+class BatchRecommendations(_MayLag):
+    results: list[Recommendations]
+
+
+class Chart(_MayLag):
+    items: list[ScoredItem]
+
+
+class Why(_MayLag, _Explained):
+    user: str = Field(examples=["camper-1"])
+    item: str = Field(examples=["tent"])
+    reason: Literal["seen", "hidden", "filtered", "no_evidence", "ranked"]
+    rank: int | None = Field(None, description="If ranked: its place, from 1.")
+    score: float | None = None
+    source: Literal["neighbours", "popular"] | None = None
+    details: Details | None = None
 
 
 class SimilarItems(_MayLag):
@@ -64,7 +115,10 @@ class UserRatings(_MayLag):
 
 
 class Accepted(BaseModel):
-    accepted: int = Field(description="The ratings in the request.", examples=[1])
+    accepted: int = Field(description="The entries in the request.", examples=[1])
+
+
+class RatingsAccepted(Accepted):
     superseded: int | None = Field(
         description="Those of them that lost to a later rating of the same pair. Null if Redis "
         "went away just after storing them.",
@@ -72,17 +126,35 @@ class Accepted(BaseModel):
     )
 
 
+class EventsAccepted(Accepted):
+    duplicates: int | None = Field(description="Those whose id had been seen.", examples=[0])
+    superseded: int | None = Field(
+        description="Those left out because the pair has an explicit rating.", examples=[0]
+    )
+
+
+class Merged(BaseModel):
+    moved: int | None = Field(description="How many ratings the visitor had.", examples=[3])
+
+
+class Token(BaseModel):
+    token: str
+    user: str = Field(examples=["camper-1"])
+    expires_at: int = Field(description="Unix seconds.")
+
+
 class Health(BaseModel):
     status: Literal["ok"]
 
 
 _MEANINGS = {
-    401: "The API key is missing or wrong.",
-    403: "Without an API key: the request came from another origin or host name.",
-    404: "Nobody has rated the item.",
+    401: "The key or token is missing, wrong or expired.",
+    403: "The credential does not allow this; or there is no key, and the caller is not local.",
+    404: "The item is unknown.",
     409: "The answer needs a table that is not built.",
     413: "The body is too large.",
     422: "The request is malformed.",
+    429: "Too many requests from a browser. See Retry-After.",
     503: "Redis is down, loading or full. See Retry-After.",
 }
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from kinrec.api.access import find_api_key
+from kinrec.api.keys import find_api_key
 from kinrec.cli.server import check_address, run_server
 from kinrec.cli.session import compile_kernels, loaded_replica
 from kinrec.jobs.demo_shop import EXAMPLE_ITEM, EXAMPLE_NEW_ITEM, EXAMPLE_USER, demo_ratings

@@ -11,8 +11,8 @@ from http.client import HTTPConnection
 import uvicorn
 from starlette.types import ASGIApp
 
-from kinrec.api.access import find_api_key, is_loopback
 from kinrec.api.app import create_app
+from kinrec.api.keys import check_exposure
 from kinrec.cli.console import log_to_stderr
 from kinrec.cli.processes import end_with_parent, exit_cleanly_on_signals, refresher_beside
 from kinrec.cli.session import compile_kernels
@@ -29,10 +29,7 @@ _WORKER_SILENCE_SECONDS = 60  # loading a large store can hold the GIL beyond uv
 def check_address(settings: Settings) -> None:
     """Fail before the slow part of starting."""
     host, port = settings.host, settings.port
-    if not find_api_key(settings) and not is_loopback(host):
-        raise InvalidInput(
-            f"{host} can be reached from other machines: set KINREC_API_KEY, or use 127.0.0.1"
-        )
+    check_exposure(settings)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
@@ -63,7 +60,8 @@ def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
             log_level="warning",
             access_log=False,
             server_header=False,
-            proxy_headers=False,
+            proxy_headers=bool(settings.trusted_proxies),
+            forwarded_allow_ips=settings.trusted_proxies,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
             timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
         )

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from kinrec.cli.console import note
+from kinrec.cli.console import json_option, note, print_json
+from kinrec.errors import InvalidInput
 
 
 def _address_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -46,4 +47,30 @@ def demo(**flags: Any) -> None:
     run_demo(load_settings(**flags))
 
 
-COMMANDS = (serve, worker, demo)
+@click.command()
+@click.argument("user")
+@click.option("--expires-in", type=int, help="Seconds. Default: 900.")
+@json_option
+def token(user: str, expires_in: int | None, as_json: bool) -> None:
+    """Print a token with which USER's browser can read their lists and write their ratings."""
+    from kinrec.api.keys import find_api_key
+    from kinrec.api.tokens import DEFAULT_LIFETIME, MAX_LIFETIME, Tokens
+    from kinrec.data.ids import id_problem
+    from kinrec.settings import Settings
+
+    settings = Settings.load()
+    key, lifetime = find_api_key(settings), DEFAULT_LIFETIME if expires_in is None else expires_in
+    if not (key or settings.token_secret):
+        raise InvalidInput("set KINREC_API_KEY, or KINREC_TOKEN_SECRET, as the service has it")
+    if problem := id_problem(user):
+        raise InvalidInput(f"the user's id {problem}")
+    if not 0 < lifetime <= MAX_LIFETIME:
+        raise InvalidInput(f"--expires-in takes 1 to {MAX_LIFETIME} seconds")
+    minted = Tokens(settings, key or "").mint(user, lifetime)
+    if as_json:
+        print_json(minted)
+    else:
+        click.echo(minted["token"])
+
+
+COMMANDS = (serve, worker, demo, token)

@@ -1,7 +1,7 @@
 """What an id may be, and the mapping between ids and row numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 from kinrec.data.arrays import grown
 
 MAX_ID_BYTES = 256
+ERASED = ""  # takes the place of an erased id, whose number is not given out again
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -24,6 +25,11 @@ def id_problem(text: str) -> str | None:
     return None
 
 
+def _tie_key(id_: str) -> int:
+    # The highest key keeps an erased row from lowering the floor of a list that still holds it.
+    return xxh3_64_intdigest(id_.encode()) >> 2 if id_ else 2**62
+
+
 class IdIndex:
     """Numbers ids in order of first appearance, so every reader of the log agrees on them."""
 
@@ -31,7 +37,8 @@ class IdIndex:
         self.ids: list[str] = []
         self._numbers: dict[str, int] = {}
         self._tie_keys = np.zeros(0, np.int64)
-        self.add(ids)
+        self._append(ids)
+        self._numbers.pop(ERASED, None)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -56,9 +63,22 @@ class IdIndex:
         numbers = self._numbers
         new = [id_ for id_ in dict.fromkeys(ids) if id_ not in numbers]
         if new:
-            first, end = len(self.ids), len(self.ids) + len(new)
-            self._tie_keys = grown(self._tie_keys, end)
-            self._tie_keys[first:end] = [xxh3_64_intdigest(id_.encode()) >> 2 for id_ in new]
-            self.ids.extend(new)
-            numbers.update(zip(new, range(first, end), strict=True))
+            self._append(new)
         return np.fromiter(map(numbers.__getitem__, ids), np.uint32, len(ids))
+
+    def find_all(self, ids: Iterable[str]) -> NDArray[np.uint32]:
+        """The numbers of those that are known, sorted."""
+        return np.array(
+            sorted({self._numbers[id_] for id_ in ids if id_ in self._numbers}), np.uint32
+        )
+
+    def forget(self, id_: str) -> None:
+        number = self._numbers.pop(id_)
+        self.ids[number], self._tie_keys[number] = ERASED, _tie_key(ERASED)
+
+    def _append(self, new: Sequence[str]) -> None:
+        first, end = len(self.ids), len(self.ids) + len(new)
+        self._tie_keys = grown(self._tie_keys, end)
+        self._tie_keys[first:end] = [_tie_key(id_) for id_ in new]
+        self.ids.extend(new)
+        self._numbers.update(zip(new, range(first, end), strict=True))

@@ -119,6 +119,13 @@ class RatingMatrix:
             self.changed_at = int(when.max())
         return [*superseded.tolist()]
 
+    def grow(self) -> None:
+        """Make room for ids that were added to either index."""
+        self.users.grow()
+        self.items.grow()
+        self.stored.grow(len(self.users))
+        self._raters = grown(self._raters, len(self.items))
+
     def contents(self) -> Changes:
         """Every stored rating, as changes that would recreate it."""
         lengths, items, records = self.stored.packed()
@@ -136,10 +143,7 @@ class RatingMatrix:
         records["timestamp"] = np.minimum(timestamps, arrived[entries])
         users = np.concatenate([self.users.index.add(b.user_ids)[b.users] for b in batches])
         items = np.concatenate([self.items.index.add(b.item_ids)[b.items] for b in batches])
-        self.users.grow()
-        self.items.grow()
-        self.stored.grow(len(self.users))
-        self._raters = grown(self._raters, len(self.items))
+        self.grow()
         return Arrivals(users, items, records, entries)
 
     def _merge(self, arrivals: Arrivals, entries: int) -> Outcome:

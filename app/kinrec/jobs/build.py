@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kinrec.neighbours.similarity import Progress, available_cores
 from kinrec.neighbours.table import Table, TableSpec
 from kinrec.replica.follower import Replica
-from kinrec.store.formats import encode_table
+from kinrec.store.snapshots import encode_table
 
 
 class Built(NamedTuple):

@@ -4,21 +4,25 @@ import hashlib
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from kinrec.data.arrays import Integers
 from kinrec.data.changes import Changes, Kind
+from kinrec.data.item import ItemPatch
 from kinrec.data.sparse import cell_keys
 from kinrec.errors import StoreUnavailable
 from kinrec.jobs.compaction import checkpoint, checkpoint_is_due
 from kinrec.neighbours.similarity import Progress
 from kinrec.replica.follower import Replica
-from kinrec.store.formats import encode_changes
+from kinrec.replica.replay import Effect
+from kinrec.store.entries import ItemsEntry, encode_changes
 from kinrec.store.imports import ImportRecord
 
 # About half a megabyte, or a millisecond of Redis's time. Unfinished imports depend on it.
 CHUNK_ROWS = 20_000
 _CHUNKS_PER_CATCH_UP = 50
+_ITEM_CHUNK_BYTES = 200_000
 
 
 class Written(NamedTuple):
@@ -41,7 +45,7 @@ def import_changes(
         return Written(True, 0)
 
     positions: list[int] = []
-    superseded: dict[int, int] = {}
+    effects: dict[int, Effect] = {}
     reported = 0
     while chunk < chunks:
         part = changes.take(order[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS])
@@ -53,19 +57,39 @@ def import_changes(
         positions.append(position)
         chunk += 1
         if chunk % _CHUNKS_PER_CATCH_UP == 0 or chunk == chunks:
-            superseded |= replica.catch_up()
+            effects |= replica.catch_up()
         if progress:
             done = min(chunk * CHUNK_ROWS, len(changes))
             progress(done - reported)
             reported = done
 
+    _compact_if_due(replica)
+    if len(positions) != chunks or not effects.keys() >= set(positions):
+        return Written(False, None)
+    return Written(False, sum(effects[position].superseded for position in positions))
+
+
+def import_items(
+    replica: Replica, ids: list[str], patches: list[ItemPatch], progress: Progress
+) -> None:
+    """Patches set values, so sending one again does no harm."""
+    start = size = 0
+    for end, patch in enumerate(patches, 1):
+        size += len(msgspec.msgpack.encode(patch))
+        if size >= _ITEM_CHUNK_BYTES or end == len(patches):
+            entry = ItemsEntry(ids[start:end], patches[start:end], replace=False)
+            replica.store.log.append([entry.encoded()])
+            progress(end - start)
+            start, size = end, 0
+    replica.catch_up()
+    _compact_if_due(replica)
+
+
+def _compact_if_due(replica: Replica) -> None:
     with suppress(StoreUnavailable):  # the rows are safe in the log, and the refresher tries again
         if checkpoint_is_due(replica):
             checkpoint(replica)
             replica.store.log.trim()
-    if len(positions) != chunks or not superseded.keys() >= set(positions):
-        return Written(False, None)
-    return Written(False, sum(superseded[position] for position in positions))
 
 
 def _digest(changes: Changes, order: Integers) -> str:

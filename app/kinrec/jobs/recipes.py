@@ -6,7 +6,7 @@ from kinrec.errors import InvalidInput
 from kinrec.jobs.build import build_table
 from kinrec.ranking.recipe import Recipe
 from kinrec.replica.follower import Replica
-from kinrec.store.formats import encode_recipes
+from kinrec.store.entries import RecipesEntry
 
 _REMEMBERED = 20
 
@@ -29,7 +29,7 @@ def _switch(replica: Replica, recipes: tuple[Recipe, ...], threads: int | None) 
     for spec in recipes[-1].tables if recipes else []:
         replica.catch_up()
         build_table(replica, spec, threads)
-    replica.store.log.append([encode_recipes(recipes)])
+    replica.store.log.append([RecipesEntry(recipes).encoded()])
     replica.catch_up()
     recipe = replica.state.recipe
     needed = {spec.name for spec in recipe.tables} if recipe else set()

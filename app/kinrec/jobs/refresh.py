@@ -7,7 +7,7 @@ from kinrec.jobs.build import build_table
 from kinrec.neighbours.repair import repair
 from kinrec.neighbours.table import Table
 from kinrec.replica.follower import Replica
-from kinrec.store.formats import encode_patch
+from kinrec.store.entries import encode_patch
 
 _logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from kinrec.errors import StoreUnavailable
 from kinrec.jobs.build import build_table
-from kinrec.jobs.compaction import checkpoint, checkpoint_is_due
+from kinrec.jobs.compaction import Compactor
 from kinrec.jobs.refit import RefitClock
 from kinrec.jobs.refresh import refresh_table
 from kinrec.neighbours.table import Table
@@ -21,8 +21,6 @@ _logger = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.25
 _REST_PER_WORK, _LONGEST_REST = 4, 0.5
-# Replicas that have not read the entries by then have to reload.
-_TRIM_DELAY = 2
 
 
 class Refresher:
@@ -31,7 +29,7 @@ class Refresher:
         self._settings = settings
         self._replica = Replica(store)
         self._refits: dict[str, RefitClock] = defaultdict(RefitClock)
-        self._trim_at: float | None = time.monotonic() + _TRIM_DELAY
+        self._compactor = Compactor(self._replica)
 
     def run(self) -> NoReturn:
         """Work while this process holds the lease, and stand by while another does."""
@@ -56,14 +54,7 @@ class Refresher:
         """Catch up and do what is due. False if nothing was."""
         replica, threads = self._replica, self._settings.threads
         replica.catch_up()
-        # First, since it is what frees a full Redis.
-        if self._trim_at is not None and time.monotonic() >= self._trim_at:
-            self._store.log.trim()
-            self._trim_at = None
-        if checkpoint_is_due(replica):
-            checkpoint(replica)
-            self._trim_at = self._trim_at or time.monotonic() + _TRIM_DELAY
-            replica.catch_up()
+        self._compactor.step()  # first, since it is what frees a full Redis
 
         state = replica.state
         specs = {spec.name: spec for spec in unbuilt_specs(state, self._settings)}

@@ -22,11 +22,13 @@ from kinrec.neighbours.similarity import Problem, score_row
 from kinrec.neighbours.table import Table
 
 _FEWEST_OFFERS = 1 << 20
+_UNKNOWN = -1
 
 
 class _Floors(NamedTuple):
-    """Per list, what it takes to enter it."""
+    """Per list, what it takes to enter it. Found for those that a changed row reaches."""
 
+    lists: Rows
     scores: Scores
     tie_keys: Integers
 
@@ -44,10 +46,10 @@ def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
     similarity, k = table.spec.similarity(matrix, table.total), table.spec.k
     old, size, tie_keys = table.lists.arrays, similarity.size, similarity.tie_keys
     changed = table.changed_rows(matrix)
-    is_changed, affected = np.zeros(size, bool), np.zeros(size, bool)
+    is_changed = np.zeros(size, bool)
     is_changed[changed] = True
-    floors = _Floors(np.empty(size, np.float32), np.empty(size, np.int64))
-    _survey(old, k, is_changed, tie_keys, floors, affected)
+    floors = _Floors(old, np.full(size, _UNKNOWN, np.float32), np.empty(size, np.int64))
+    floors.scores[changed] = np.inf  # their lists are made anew
 
     room = max(_FEWEST_OFFERS, size * min(k, size))
     offers = _Offers._make(np.empty(room, dtype) for dtype in (np.uint32, np.uint32, np.float32))
@@ -58,6 +60,7 @@ def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
     order = np.argsort(offers.lists[:count])
     offers = _Offers._make(array[order] for array in offers)
 
+    affected = _holders(old, is_changed)
     affected[offers.lists] = True
     others = np.flatnonzero(affected).astype(np.uint32)
     patched, short = similarity.empty_lists(len(others), k), np.zeros(len(others), bool)
@@ -84,28 +87,30 @@ def repaired(table: Table, matrix: RatingMatrix) -> Table:
 
 
 @kernel
-def _survey(
-    lists: Rows, k: int, is_changed: Mask, tie_keys: Integers, floors: _Floors, affected: Mask
-) -> None:
-    """Find each list's floor, and mark the lists that hold a changed row."""
-    bits = lists.values.view(np.int32)
+def _holders(lists: Rows, is_changed: Mask) -> Mask:
+    """The other lists that hold a changed row."""
+    holders = np.zeros(len(is_changed), np.bool_)
     for row in range(len(is_changed)):
-        floors.scores[row], floors.tie_keys[row] = np.inf if is_changed[row] else 0, 0
-        if is_changed[row]:
-            continue
-        start, end = np.uint64(lists.spans[row, START]), np.uint64(lists.spans[row, END])
-        holds, lowest = False, np.int32(2**31 - 1)
-        for cell in range(start, end):
+        holds = False
+        for cell in range(np.uint64(lists.spans[row, START]), np.uint64(lists.spans[row, END])):
             holds |= is_changed[lists.columns[cell]]
-            lowest = min(lowest, bits[cell])
-        affected[row] = holds
-        if end - start == k:
-            lowest_key = 2**63 - 1
-            for cell in range(start, end):
-                if bits[cell] == lowest:
-                    floors.scores[row] = lists.values[cell]
-                    lowest_key = min(lowest_key, tie_keys[lists.columns[cell]])
-            floors.tie_keys[row] = lowest_key
+        holders[row] = holds and not is_changed[row]
+    return holders
+
+
+@kernel
+def _find_floor(floors: _Floors, row: int, k: int, tie_keys: Integers) -> None:
+    spans, columns, values = floors.lists
+    start, end = np.uint64(spans[row, START]), np.uint64(spans[row, END])
+    lowest, lowest_key = np.float32(0), 2**63 - 1
+    if end - start == k:
+        lowest = values[start]
+        for cell in range(start, end):
+            lowest = min(lowest, values[cell])
+        for cell in range(start, end):
+            if values[cell] == lowest:
+                lowest_key = min(lowest_key, tie_keys[columns[cell]])
+    floors.scores[row], floors.tie_keys[row] = lowest, lowest_key
 
 
 @kernel
@@ -124,6 +129,8 @@ def _rescore(
         count = score_row(problem, row, scratch)
         for candidate in range(count):
             other, score = scratch.found[candidate], scratch.scores[candidate]
+            if score > 0 and floors.scores[other] == _UNKNOWN:
+                _find_floor(floors, other, k, problem.tie_keys)
             if score <= 0 or score < floors.scores[other]:
                 continue
             if score > floors.scores[other] or problem.tie_keys[row] >= floors.tie_keys[other]:

@@ -22,6 +22,8 @@ _BLOCKS_PER_THREAD = 32
 _ROWS_WORTH_A_HEAD = 128
 
 Progress = Callable[[int], object]
+# A row, or the columns and values of one that is not stored.
+Subject = int | tuple[Indices, Scores]
 
 
 class Problem(NamedTuple):
@@ -65,22 +67,28 @@ class Similarity:
             NO_HEAD,
         )
 
-    def work(self, rows: Indices) -> int:
-        """How many ratings scoring `rows` would visit."""
+    def work(self, rows: Indices | Subject) -> int:
+        """How many ratings scoring them would visit."""
+        if isinstance(rows, tuple):
+            return cells_in(self.problem.columns, rows[0])
+        rows = np.array([rows], np.uint32) if isinstance(rows, int) else rows
         return _work(self.problem.rows, self.problem.columns, rows)
 
     def total_work(self) -> int:
         return int(np.square(self._columns.liked.lengths()).sum())
 
-    def scores(self, row: int) -> tuple[Indices, Scores]:
-        """The rows that share enough columns with `row`, in no order, and their scores."""
+    def scores(self, subject: Subject) -> tuple[Indices, Scores]:
+        """The rows that share enough columns with the subject, in no order, and their scores."""
         scratch = self.scratch()
-        count = score_row(self.problem, np.uint32(row), scratch)
+        if isinstance(subject, int):
+            count = score_row(self.problem, np.uint32(subject), scratch)
+        else:
+            count = _score_vector(self.problem, *subject, scratch)
         return scratch.found[:count].copy(), scratch.scores[:count].copy()
 
-    def nearest_to(self, row: int, k: int) -> SparseRows:
-        """One row's neighbourhood, of any length, as a matrix of one row."""
-        found, scores = self.scores(row)
+    def nearest_to(self, subject: Subject, k: int) -> SparseRows:
+        """One neighbourhood, of any length, as a matrix of one row."""
+        found, scores = self.scores(subject)
         count = keep_best(found, scores, k, self.tie_keys)
         order = np.argsort(found[:count])
         return SparseRows(Rows(np.array([[0, count, count]]), found[order], scores[order]))
@@ -136,13 +144,28 @@ def _work(rows: Rows, columns: Rows, chosen: Indices) -> int:
 @kernel
 def score_row(problem: Problem, row: np.uint32, scratch: Scratch) -> int:
     """Leave the row's candidates and their scores in `scratch`, and return how many there are."""
-    rows, sizes = problem.rows, problem.sizes
+    rows = problem.rows
     start, end = rows.spans[row, START], rows.spans[row, END]
-    overlap, min_support = problem.overlap, problem.min_support
-    sources, weights = add_head(
-        rows.columns[start:end], rows.values[start:end], problem.head, overlap, min_support, scratch
-    )
-    begun = len(sources) < end - start
+    columns, values = rows.columns[start:end], rows.values[start:end]
+    return _score(problem, columns, values, problem.sizes[row], np.int64(row), scratch)
+
+
+@kernel
+def _score_vector(problem: Problem, columns: Indices, values: Scores, scratch: Scratch) -> int:
+    overlap, size = problem.overlap, 0.0
+    for value in values:
+        x = np.float64(value)
+        size += overlap.constant + overlap.linear * 2 * x + overlap.product * x * x
+    return _score(problem, columns, values, size, np.int64(-1), scratch)
+
+
+@kernel
+def _score(
+    problem: Problem, columns: Indices, values: Scores, size: float, row: np.int64, scratch: Scratch
+) -> int:
+    sizes, overlap, min_support = problem.sizes, problem.overlap, problem.min_support
+    sources, weights = add_head(columns, values, problem.head, overlap, min_support, scratch)
+    begun = len(sources) < len(columns)
     count = accumulate(
         sources, weights, problem.columns, len(sizes), overlap, min_support, scratch, begun
     )
@@ -152,7 +175,7 @@ def score_row(problem: Problem, row: np.uint32, scratch: Scratch) -> int:
         if scratch.found[step] == row:
             itself = step
     sums, scores = scratch.found_sums, scratch.scores
-    finish(problem.formula, sums, sizes[row], scratch.found_sizes, problem.total, scores[:count])
+    finish(problem.formula, sums, size, scratch.found_sizes, problem.total, scores[:count])
     scores[itself] = 0
     return count
 

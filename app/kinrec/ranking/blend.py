@@ -44,6 +44,7 @@ class Blend:
         popular: Popular,
     ) -> None:
         self._likes, self._discount = matrix.items.summary(COUNT), recipe.discount
+        self.has_popularity = bool(recipe.popularity)
         self.parts: list[Part] = []
         self._sums: list[tuple[Indices, Scores]] = []
         for term in recipe.terms:

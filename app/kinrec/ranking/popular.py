@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinrec.data.arrays import Indices, Mask
+from kinrec.data.arrays import Indices, Mask, Scores
 from kinrec.data.matrix import COUNT, RatingMatrix
 from kinrec.neighbours.select import keep_best
 from kinrec.ranking.weighted_sum import NOTHING, Ranked
@@ -19,6 +19,9 @@ class Popular:
         rows, likes = self.top(n + len(excluded))
         allowed = np.isin(rows, excluded, invert=True)
         return Ranked(rows[allowed][:n], likes[allowed][:n])
+
+    def scores_of(self, rows: Indices) -> Scores:
+        return self._matrix.items.summary(COUNT)[rows].astype(np.float32)
 
     def top(self, depth: int) -> Ranked:
         as_of, known_depth, top = self._known

@@ -4,12 +4,12 @@ import numpy as np
 
 from kinrec.data.arrays import Indices, Scores
 from kinrec.data.sparse import SparseRows
-from kinrec.neighbours.similarity import Similarity
+from kinrec.neighbours.similarity import Similarity, Subject
 
 
-def weights_of(row: int, neighbours: Indices, similarity: Similarity) -> Scores:
-    """The score of `row` with each neighbour, and 0 where the measure gives none."""
-    found, scores = similarity.scores(row)
+def weights_of(subject: Subject, neighbours: Indices, similarity: Similarity) -> Scores:
+    """The score of the subject with each neighbour, and 0 where the measure gives none."""
+    found, scores = similarity.scores(subject)
     by_row = np.zeros(similarity.size, np.float32)
     by_row[found] = scores
     return by_row[neighbours]

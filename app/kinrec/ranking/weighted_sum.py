@@ -49,11 +49,19 @@ def rank(
     evidence: Evidence, targets: Side, excluded: Indices, n: int, eligible: Floats | None = None
 ) -> Ranked:
     """The n best targets with a score above 0, of those liked or, if given, `eligible` above 0."""
+    rows, scores = unordered_best(evidence, targets, excluded, n, eligible)
+    return Ranked.in_order(rows, scores, targets.index.tie_keys)
+
+
+def unordered_best(
+    evidence: Evidence, targets: Side, excluded: Indices, n: int, eligible: Floats | None = None
+) -> tuple[Indices, Scores]:
+    """Views of this thread's scratch memory, valid until its next kernel."""
     sources, weights, matrix = evidence
     likes = targets.summary(COUNT) if eligible is None else eligible
     tie_keys, scratch = targets.index.tie_keys, scratch_for(len(likes))
     count = best_targets(sources, weights, matrix.arrays, likes, excluded, n, tie_keys, scratch)
-    return Ranked.in_order(scratch.found[:count], scratch.scores[:count], tie_keys)
+    return scratch.found[:count], scratch.scores[:count]
 
 
 @kernel

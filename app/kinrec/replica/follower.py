@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 from kinrec.errors import StoreUnusable
 from kinrec.neighbours.table import Table
+from kinrec.replica.replay import Effect, Logged, install_tables, replay
 from kinrec.replica.state import State
-from kinrec.store import formats
 from kinrec.store.access import Store
-from kinrec.store.formats import PatchEntry, RatingsEntry, RecipesEntry
+from kinrec.store.entries import PatchEntry, decode_entry
 from kinrec.store.log import Tail
 from kinrec.store.parts import RATINGS, Draft, Manifest
+from kinrec.store.snapshots import decode_contents, decode_table
 
 _logger = logging.getLogger(__name__)
 _ENTRY_OVERHEAD = 100  # what an entry costs beyond its body, in Redis and in replay time
@@ -25,9 +26,8 @@ class Update:
     position: int
     manifest: Manifest
     tables: dict[str, Table] = field(default_factory=dict)
-    ratings: list[tuple[int, RatingsEntry]] = field(default_factory=list)
+    logged: list[Logged] = field(default_factory=list)
     patches: list[PatchEntry] = field(default_factory=list)
-    recipes: RecipesEntry | None = None
     bytes_read: int = 0
     size: int = 0  # the part of them that the ratings snapshot does not include
 
@@ -41,7 +41,7 @@ class Replica:
         self.log_size = 0  # roughly, the bytes of log since the last checkpoint
         self._serving = serving
 
-    def catch_up(self) -> dict[int, int]:
+    def catch_up(self) -> dict[int, Effect]:
         return self.apply(self.fetch())
 
     def draft(self) -> AbstractContextManager[Draft]:
@@ -69,18 +69,18 @@ class Replica:
         assert self.position is not None
         return self._prepare(self.state, self.position, self.position, tail)
 
-    def apply(self, update: Update) -> dict[int, int]:
-        """Returns the superseded counts of the new entries, by position."""
+    def apply(self, update: Update) -> dict[int, Effect]:
+        """Returns the effects of the new entries, by position."""
         same_snapshot = update.manifest.get(RATINGS) == self.manifest.get(RATINGS)
         log_size = self.log_size if update.state is self.state and same_snapshot else 0
         self.position = None  # if this fails halfway, the next fetch reloads
-        superseded = update.state.apply_ratings(update.ratings)
-        update.state.apply_tables(update.tables, update.patches)
-        if update.recipes:
-            update.state.recipes = update.recipes.recipes
+        effects = replay(update.state, update.logged)
+        install_tables(update.state, update.tables, update.patches)
+        if self._serving:
+            _ = update.state.shelf  # now, since requests must not change the state
         self.state, self.position, self.manifest = update.state, update.position, update.manifest
         self.log_size = log_size + update.size
-        return superseded
+        return effects
 
     def _reload(self) -> Update:
         self.store.check()
@@ -101,10 +101,12 @@ class Replica:
             content = self.store.parts.download(RATINGS, manifest[RATINGS])
             if content is None:
                 return None
-            state, included = State(*formats.decode_ratings(content)), manifest[RATINGS].includes
+            state, included = State(**vars(decode_contents(content))), manifest[RATINGS].includes
             del content
         start = min([included, *(part.includes for part in manifest.values())])
         tail = self.store.log.read_after(start)
+        if self._serving:
+            _ = state.shelf
         return self._prepare(state, start, included, tail) if tail else None
 
     def _prepare(self, state: State, start: int, included: int, tail: Tail) -> Update | None:
@@ -119,7 +121,7 @@ class Replica:
                 content = self.store.parts.download(name, part)
                 if content is None:
                     return None
-                table = formats.decode_table(content, part.generation)
+                table = decode_table(content, part.generation)
                 patched_to[name] = part.includes
                 if self._serving and table.spec.method == "item":
                     _ = table.reverse  # now, rather than during a request
@@ -127,16 +129,15 @@ class Replica:
 
         checkpoint = tail.manifest[RATINGS].includes if RATINGS in tail.manifest else 0
         for position, body in tail.entries:
-            entry = formats.decode_entry(body)
+            entry = decode_entry(body)
             size = len(body) + _ENTRY_OVERHEAD
             update.bytes_read += size
             update.size += size if position > checkpoint else 0
-            if isinstance(entry, RatingsEntry) and position > included:
-                update.ratings.append((position, entry))
-            elif isinstance(entry, RecipesEntry) and position > included:
-                update.recipes = entry
-            elif isinstance(entry, PatchEntry) and entry.table in update.tables:
-                current = entry.generation == update.tables[entry.table].generation
-                if current and position > patched_to[entry.table]:
+            if isinstance(entry, PatchEntry):
+                table = update.tables.get(entry.table)
+                is_current = table is not None and table.generation == entry.generation
+                if is_current and position > patched_to[entry.table]:
                     update.patches.append(entry)
+            elif entry and position > included:
+                update.logged.append((position, entry))
         return update

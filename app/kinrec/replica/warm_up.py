@@ -3,12 +3,17 @@
 import numpy as np
 
 from kinrec.data.changes import Changes, Kind
+from kinrec.data.item import Item
+from kinrec.data.removal import erase_item
 from kinrec.measures.formulas import MEASURES
 from kinrec.neighbours.head import dense_head
 from kinrec.neighbours.repair import repaired
 from kinrec.neighbours.table import Table, TableSpec
 from kinrec.ranking.blend import Blend
+from kinrec.ranking.charts import WindowChart, from_top
+from kinrec.ranking.explanation import largest_terms
 from kinrec.ranking.recipe import Recipe
+from kinrec.ranking.sieve import Sieve
 from kinrec.ranking.taste import Taste
 from kinrec.ranking.weighted_sum import NOTHING, Evidence, rank
 from kinrec.replica.state import State
@@ -29,8 +34,14 @@ def warm_up() -> None:
     similarity.work(np.zeros(1, np.uint32))
     similarity.scores(0)
     rank(Evidence.of_row(table.reverse, 0), matrix.users, NOTHING.rows, 1)
+    similarity.scores(matrix.users.liked.row(0))
+    largest_terms(Evidence.of_row(table.lists, 0), NOTHING.rows, 1)
+    state.catalogue.put(0, Item(categories=("a",)))
+    chart = WindowChart(matrix, 0, 1, trending=False)
+    from_top(chart, Sieve(state.shelf, 0.0), NOTHING.rows, 1)
     state.popular.best(1, NOTHING.rows)
     evidence = Evidence.of_row(matrix.users.liked, 0)
     Blend(
         Recipe.of(table.spec), Taste.of_user(matrix, 0), lambda _: evidence, matrix, state.popular
     )
+    erase_item(matrix, "x", 3)

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from kinrec.errors import KinrecError, StoreUnavailable
 from kinrec.replica.follower import Replica
+from kinrec.replica.replay import Effect
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget, TooHeavy
 from kinrec.store.access import Store
@@ -37,7 +38,7 @@ class _Write:
     even_if_full: bool
     position: int | None = None
     failure: KinrecError | None = None
-    superseded: int | None = None
+    effect: Effect | None = None
 
 
 class LiveState:
@@ -83,8 +84,8 @@ class LiveState:
         if not await self.catch_up():
             raise self._new_failure()
 
-    async def write(self, body: bytes, even_if_full: bool = False) -> int | None:
-        """Returns, once the entry is durable, how many of its changes were superseded."""
+    async def write(self, body: bytes, even_if_full: bool = False) -> Effect | None:
+        """Returns once the entry is durable: its effect, or None if that could not be read back."""
         if self.failure:
             await self.require_store()
         write = _Write(body, even_if_full)
@@ -92,7 +93,7 @@ class LiveState:
         await self._next_round()
         if write.position is None:
             raise StoreUnavailable(str(write.failure or self.failure or "the store is loading"))
-        return write.superseded
+        return write.effect
 
     async def read(self, answer: Callable[[State, Budget], _Result]) -> _Result:
         """Run `answer` on the loop if light, in a thread if heavy, on a copy if very heavy."""
@@ -171,16 +172,16 @@ class LiveState:
                 await self._unread.wait()
             self._loaded = False  # should this fail halfway, the state must not be served
             if update.bytes_read > _LOOP_BYTES:
-                superseded = await loop.run_in_executor(
+                effects = await loop.run_in_executor(
                     self._redis_thread, self._replica.apply, update
                 )
             else:
-                superseded = self._replica.apply(update)
+                effects = self._replica.apply(update)
             self._loaded = True
         finally:
             self._settled.set()
         for write in writes:
-            write.superseded = superseded.get(write.position or 0)
+            write.effect = effects.get(write.position or 0)
 
     async def _send(self, writes: list[_Write], position: int) -> Tail | None:
         groups: dict[bool, list[_Write]] = {}

@@ -39,10 +39,12 @@ class Status:
     users: int
     items: int
     ratings: int
+    catalogue: int  # items with an entry
     stale: int
     stale_seconds: float
     tables: list[TableStatus]
     refresher: bool
+    erasing: bool  # an erased id may still be in Redis or its files
     unfinished_imports: list[UnfinishedImport]
     rating_range: tuple[float, float]
     measure: str
@@ -57,11 +59,12 @@ class Activity:
 
     refresher: bool
     unfinished_imports: list[UnfinishedImport]
+    scrubbed_to: int = 0
 
     @classmethod
     def of(cls, store: Store) -> "Activity":
         imports = [UnfinishedImport(r.file, r.done / r.chunks) for r in store.imports.unfinished()]
-        return cls(store.lease.is_taken(), imports)
+        return cls(store.lease.is_taken(), imports, store.scrubber.scrubbed_to())
 
 
 def rating_range(state: State, settings: Settings) -> tuple[float, float]:
@@ -82,10 +85,12 @@ def report(state: State, settings: Settings, activity: Activity, will_refresh: b
         users=matrix.count("user"),
         items=matrix.count("item"),
         ratings=int(matrix.raters.sum()),
+        catalogue=len(state.catalogue.items),
         stale=sum(table.stale for table in tables.values()),
         stale_seconds=max(table.stale_seconds for table in tables.values()),
         tables=list(tables.values()),
         refresher=activity.refresher,
+        erasing=state.erased_at > activity.scrubbed_to,
         unfinished_imports=activity.unfinished_imports,
         rating_range=rating_range(state, settings),
         measure=settings.measure,

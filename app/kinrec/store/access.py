@@ -12,6 +12,7 @@ from kinrec.store.log import Log
 from kinrec.store.parts import Parts
 from kinrec.store.private.client import private_redis
 from kinrec.store.safety import check_redis
+from kinrec.store.scrubbing import Scrubber
 
 _logger = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Store:
         self.parts = Parts(connection)
         self.imports = Imports(connection)
         self.lease = Lease(connection)
+        self.scrubber = Scrubber(connection)
         self._allow_unsafe = allow_unsafe
         self._warned = False
 

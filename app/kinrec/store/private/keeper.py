@@ -58,6 +58,7 @@ def _options(folder: Folder) -> list[str]:
         "aof-use-rdb-preamble": "no",  # lets the files move between Redis and Valkey versions
         "save": "",
         "maxmemory-policy": "noeviction",
+        "slowlog-log-slower-than": "-1",  # it would keep pieces of erased ids
         "loglevel": "warning",
     }
     return [word for name, value in options.items() for word in (f"--{name}", value)]

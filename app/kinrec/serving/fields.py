@@ -1,16 +1,20 @@
 """The kinds of value that requests carry."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from kinrec.data.changes import NOW
+from kinrec.data.facts import parse_comparison
 from kinrec.data.ids import MAX_ID_BYTES, id_problem
 from kinrec.data.timestamps import parse_timestamp
 from kinrec.errors import InvalidInput
 from kinrec.neighbours.specs import MEASURE_NAMES, known_measure
 
 _ID_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_ID_BYTES}
+_DURATION = "^([1-9][0-9]{0,5})([smhdw])$"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def as_id(value: Any) -> str:
@@ -24,11 +28,26 @@ def as_id(value: Any) -> str:
 
 
 def _as_timestamp(value: Any) -> int:
-    if value is None:
-        return NOW
+    return NOW if value is None else _as_moment(value)
+
+
+def _as_moment(value: Any) -> int:
     if type(value) not in (str, int, float):
         raise ValueError("a timestamp must be a date, or Unix seconds or milliseconds")
     return parse_timestamp(value)
+
+
+def _as_duration(value: Any) -> int:
+    """In microseconds."""
+    match = re.fullmatch(_DURATION, str(value))
+    if not match:
+        raise ValueError("a window is a whole number and a unit, as in 90s, 30m, 24h, 7d or 2w")
+    return int(match[1]) * _SECONDS[match[2]] * 10**6
+
+
+def _as_comparison(text: str) -> str:
+    parse_comparison(text)
+    return text
 
 
 def _as_measure(name: str) -> str:
@@ -47,6 +66,11 @@ Timestamp = Annotated[
     PlainValidator(_as_timestamp, json_schema_input_type=str | float | None),
     Field(description="A date, or Unix seconds or milliseconds. Now, if absent or in the future."),
 ]
+Moment = Annotated[int, PlainValidator(_as_moment, json_schema_input_type=str | float)]
+Duration = Annotated[
+    int, PlainValidator(_as_duration), WithJsonSchema({"type": "string", "pattern": _DURATION})
+]
+Comparison = Annotated[str, Field(max_length=1000), AfterValidator(_as_comparison)]
 Rating = Annotated[
     float,
     Field(strict=True, allow_inf_nan=False, description="1 if absent. 0 or less: seen, not liked."),

@@ -1,0 +1,113 @@
+"""Request bodies. Unknown fields are refused: a misspelt "rating" would be stored as 1."""
+
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, with_config
+from typing_extensions import TypedDict
+
+from kinrec.api.tokens import DEFAULT_LIFETIME, MAX_LIFETIME
+from kinrec.data import item
+from kinrec.data.item import ItemPatch, properties_problem
+from kinrec.serving.fields import JsonId, Moment, Rating, Timestamp
+from kinrec.serving.queries import RecommendQuery
+
+MAX_BATCH = 100_000
+MAX_BASKET = 10_000
+MAX_USERS = 1_000
+MAX_BODY_BYTES = 16 << 20
+
+ONE, MANY = "(one)", "(many)"
+_CLOSED = ConfigDict(extra="forbid")
+
+
+def _one_or_many(shape: Any) -> Any:
+    many = Annotated[list[shape], Field(max_length=MAX_BATCH, fail_fast=True), Tag(MANY)]
+    which = Discriminator(lambda body: MANY if isinstance(body, list) else ONE)
+    return Annotated[Annotated[shape, Tag(ONE)] | many, which]
+
+
+@with_config(_CLOSED)
+class ItemRating(TypedDict):
+    item: JsonId
+    rating: NotRequired[Rating]
+
+
+@with_config(_CLOSED)
+class NewRating(ItemRating):
+    user: JsonId
+    timestamp: NotRequired[Timestamp]
+
+
+@with_config(_CLOSED)
+class NewEvent(TypedDict):
+    user: JsonId
+    item: JsonId
+    type: Annotated[str, Field(max_length=100, description="One of KINREC_EVENT_WEIGHTS.")]
+    id: NotRequired[Annotated[JsonId, Field(description="Makes a retry count once.")]]
+    quantity: NotRequired[
+        Annotated[float, Field(ge=-1e5, le=1e5, description="1 if absent; below 0 for a return.")]
+    ]
+    timestamp: NotRequired[Timestamp]
+
+
+def _storable(properties: dict[str, Any]) -> dict[str, Any]:
+    if problem := properties_problem(properties):
+        raise ValueError(problem)
+    return properties
+
+
+_Labels = Annotated[list[JsonId], Field(max_length=item.MAX_LABELS)]
+
+
+@with_config(_CLOSED)
+class Description(TypedDict, total=False):
+    title: Annotated[str, Field(max_length=item.MAX_TITLE)] | None
+    description: Annotated[str, Field(max_length=item.MAX_DESCRIPTION)] | None
+    categories: _Labels
+    tags: _Labels
+    properties: Annotated[dict[str, Any], AfterValidator(_storable)]
+    hidden: bool
+    available_from: Moment | None
+    available_until: Moment | None
+
+
+@with_config(_CLOSED)
+class NewItem(Description):
+    item: JsonId
+
+
+def as_patch(description: Description) -> ItemPatch:
+    fields: dict[str, Any] = {name: value for name, value in description.items() if name != "item"}
+    for name in fields.keys() & {"categories", "tags"}:
+        fields[name] = tuple(dict.fromkeys(fields[name]))
+    for name in fields.keys() & {"available_from", "available_until"}:
+        fields[name] = fields[name] and fields[name] / 1e6
+    return ItemPatch(**fields)
+
+
+if TYPE_CHECKING:
+    NewRatings = NewRating | list[NewRating]
+    NewEvents = NewEvent | list[NewEvent]
+    NewItems = NewItem | list[NewItem]
+else:
+    NewRatings, NewEvents, NewItems = map(_one_or_many, (NewRating, NewEvent, NewItem))
+
+
+class Basket(RecommendQuery, extra="forbid"):
+    ratings: list[ItemRating] = Field(
+        max_length=MAX_BASKET, description="What the visitor has looked at or chosen, oldest first."
+    )
+
+
+class Batch(RecommendQuery, extra="forbid"):
+    users: list[JsonId] = Field(max_length=MAX_USERS)
+
+
+class Merge(BaseModel, extra="forbid"):
+    visitor: JsonId = Field(description="The id used before sign-in. It is gone afterwards.")
+    user: JsonId
+
+
+class TokenRequest(BaseModel, extra="forbid"):
+    user: JsonId
+    expires_in: int = Field(DEFAULT_LIFETIME, ge=1, le=MAX_LIFETIME, description="Seconds.")

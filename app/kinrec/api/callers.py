@@ -1,0 +1,66 @@
+"""The kinds of caller, and what those in a browser may ask."""
+
+from collections.abc import Iterable, Sized
+from enum import StrEnum
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends
+
+from kinrec.api.errors import Forbidden
+from kinrec.serving.queries import PageQuery
+
+BROWSER_MOST_ENTRIES = 1_000  # in a list, a basket or a batch
+BROWSER_BODY_BYTES = 256 << 10
+
+
+class Credential(StrEnum):
+    """The values name the security schemes in the OpenAPI document."""
+
+    NONE = "none"
+    PUBLISHABLE = "publishableKey"
+    TOKEN = "userToken"
+    KEY = "apiKey"  # or any program on this machine, where no key is set
+
+
+class Identity(NamedTuple):
+    credential: Credential
+    user: str | None = None
+
+    @property
+    def is_browser(self) -> bool:
+        return self.credential is not Credential.KEY
+
+    def require_own(self, users: Iterable[str]) -> None:
+        if self.is_browser and any(user != self.user for user in users):
+            raise Forbidden("this token is for another user")
+
+    def require_few(self, entries: Sized) -> None:
+        if self.is_browser and len(entries) > BROWSER_MOST_ENTRIES:
+            raise Forbidden(f"more than {BROWSER_MOST_ENTRIES} entries at once need the API key")
+
+    def require_light(self, query: PageQuery) -> None:
+        """`fresh` and `weight_measure` can cost as much as a build."""
+        if not self.is_browser:
+            return
+        if query.fresh or getattr(query, "weight_measure", None):
+            raise Forbidden("`fresh` and `weight_measure` need the API key")
+        self.require_few(range(query.offset + query.n))
+
+
+def _provided_by_the_route() -> None:
+    """FastAPI only has to know that this is no parameter of the request."""
+
+
+Caller = Annotated[Identity, Depends(_provided_by_the_route)]
+
+
+def open_to(*credentials: Credential) -> dict[str, Any]:
+    """A route's `openapi_extra`. The route enforces what it documents; by default, the key alone."""
+    if Credential.NONE in credentials:
+        return {"security": []}
+    return {"security": [{credential.value: []} for credential in (Credential.KEY, *credentials)]}
+
+
+def allowed_by(openapi_extra: dict[str, Any]) -> frozenset[Credential]:
+    names = [name for option in openapi_extra["security"] for name in option]
+    return frozenset(map(Credential, names) if names else Credential)

@@ -1,0 +1,1 @@
+"""The routes. Their docstrings appear in /docs."""

@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from fastapi import FastAPI
+
+from kinrec.api import responses
+from kinrec.api.bodies import Description, NewItems, as_patch
+from kinrec.api.routes.declare import Item, Section, examples
+from kinrec.serving.context import Answer
+from kinrec.serving.reads import description_of
+from kinrec.serving.service import Service
+from kinrec.serving.writes import Writes
+
+_TENT = {"title": "Tent", "categories": ["camping"], "properties": {"price": 120}}
+_WHOLE = examples(tent=_TENT)
+_SOME = examples(hide={"hidden": True}, reprice={"properties": {"price": 99}})
+_MANY = examples(many=[{"item": "tent", **_TENT}, {"item": "whisk", "title": "Whisk"}])
+
+
+def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
+    route = Section(app, "Catalogue")
+
+    @route("GET /items/{item}", responses.DescribedItem, fails=(404,))
+    async def read_item(item: Item) -> Answer:
+        """The item's catalogue entry."""
+        return await service.answer(lambda context: description_of(context, item))
+
+    @route("PUT /items/{item}", responses.Accepted)
+    async def replace_item(item: Item, body: Annotated[Description, _WHOLE]) -> Answer:
+        """Set the item's entry. Fields that are left out return to their defaults."""
+        return await writes.describe([item], [as_patch(body)], replace=True)
+
+    @route("PATCH /items/{item}", responses.Accepted)
+    async def change_item(item: Item, body: Annotated[Description, _SOME]) -> Answer:
+        """Change some fields, making the entry if need be. A property set to null is removed."""
+        return await writes.describe([item], [as_patch(body)], replace=False)
+
+    @route("POST /items", responses.Accepted)
+    async def replace_items(body: Annotated[NewItems, _MANY]) -> Answer:
+        """PUT for many items, all or nothing."""
+        items = body if isinstance(body, list) else [body]
+        ids = [entry["item"] for entry in items]
+        return await writes.describe(ids, [as_patch(entry) for entry in items], replace=True)
+
+    @route("DELETE /items/{item}", None)
+    async def erase_item(item: Item) -> None:
+        """Remove the item and its ratings at once, and from Redis's files within a minute."""
+        await writes.erase_item(item)

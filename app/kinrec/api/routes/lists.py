@@ -1,0 +1,88 @@
+from typing import Annotated
+
+from fastapi import FastAPI, Query
+
+from kinrec.api import responses
+from kinrec.api.bodies import Basket, Batch
+from kinrec.api.callers import Caller, Credential
+from kinrec.api.errors import Forbidden
+from kinrec.api.routes.declare import Item, Section, User, examples
+from kinrec.errors import InvalidInput
+from kinrec.serving import lists, queries
+from kinrec.serving.context import Answer
+from kinrec.serving.service import Service
+from kinrec.serving.why import why
+from kinrec.serving.writes import Writes
+
+TOKEN, PUBLISHABLE = Credential.TOKEN, Credential.PUBLISHABLE
+
+_BASKET = examples(basket={"ratings": [{"item": "tent"}, {"item": "compass"}], "n": 3})
+_BATCH = examples(two={"users": ["camper-1", "baker-1"], "n": 3})
+
+
+def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
+    route = Section(app, "Lists")
+
+    @route("GET /recommend/{user}", responses.Recommendations, TOKEN, fails=(409,))
+    async def recommend(
+        user: User, query: Annotated[queries.RecommendQuery, Query()], caller: Caller
+    ) -> Answer:
+        """Items for the user, best first. An unknown user gets popular items."""
+        if browser := caller.is_browser:
+            caller.require_own([user])
+            caller.require_light(query)
+        return await service.answer(lambda context: lists.recommend(context, user, query), browser)
+
+    @route("POST /recommend", responses.Recommendations, TOKEN, PUBLISHABLE, fails=(409,))
+    async def recommend_to_a_visitor(body: Annotated[Basket, _BASKET], caller: Caller) -> Answer:
+        """Items that go with a basket or a session. Nothing is stored."""
+        caller.require_light(body)
+        caller.require_few(body.ratings)
+        if caller.is_browser and body.method == "user":
+            raise Forbidden("method=user could show one user's history, so it needs the API key")
+        ratings = [(entry["item"], entry.get("rating", 1.0)) for entry in body.ratings]
+        await writes.check_range([rating for _, rating in ratings])
+        return await service.answer(
+            lambda context: lists.recommend_to_visitor(context, ratings, body), caller.is_browser
+        )
+
+    @route("POST /recommendations", responses.BatchRecommendations, fails=(409,))
+    async def recommend_to_many(body: Annotated[Batch, _BATCH]) -> Answer:
+        """Each user's recommendations, in the order of `users`."""
+        if len(body.users) * body.n > queries.MAX_N:
+            raise InvalidInput(f"n: all lists together may have {queries.MAX_N:,} entries")
+        return await service.answer(lambda c: lists.recommend_to_many(c, body.users, body))
+
+    @route("GET /why/{user}", responses.Why, TOKEN, fails=(404, 409))
+    async def why_or_why_not(
+        user: User, query: Annotated[queries.WhyQuery, Query()], caller: Caller
+    ) -> Answer:
+        """Where an item stands in the user's recommendations, or what keeps it out."""
+        caller.require_own([user])
+        caller.require_light(query)
+        return await service.answer(lambda context: why(context, user, query), caller.is_browser)
+
+    @route("GET /similar/{item}", responses.SimilarItems, PUBLISHABLE, fails=(404, 409))
+    async def similar(
+        item: Item, query: Annotated[queries.SimilarQuery, Query()], caller: Caller
+    ) -> Answer:
+        """The items most like this one."""
+        caller.require_light(query)
+        return await service.answer(lambda context: lists.similar(context, item, query))
+
+    @route("GET /neighbours/{user}", responses.Neighbours)
+    async def neighbours(user: User, query: Annotated[queries.NeighboursQuery, Query()]) -> Answer:
+        """The users most like this one."""
+        return await service.answer(lambda context: lists.neighbours(context, user, query))
+
+    @route("GET /popular", responses.Chart, PUBLISHABLE)
+    async def popular(query: Annotated[queries.PopularQuery, Query()], caller: Caller) -> Answer:
+        """Items by the number of users who liked them."""
+        caller.require_light(query)
+        return await service.answer(lambda context: lists.popular(context, query))
+
+    @route("GET /trending", responses.Chart, PUBLISHABLE)
+    async def trending(query: Annotated[queries.TrendingQuery, Query()], caller: Caller) -> Answer:
+        """Items whose likes have risen most against the window before."""
+        caller.require_light(query)
+        return await service.answer(lambda context: lists.popular(context, query, trending=True))

@@ -1,0 +1,89 @@
+"""The items' descriptions, by the same row numbers as their ratings."""
+
+from collections.abc import Iterable
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrec.data.arrays import Floats, Mask, grown
+from kinrec.data.facts import FACT, facts_of
+from kinrec.data.item import Item
+from kinrec.data.sparse import Edits, Rows, SparseRows
+
+_BLANK = Item()
+
+
+class Shelf(NamedTuple):
+    """The catalogue as kernels see it. Every item has a row, described or not."""
+
+    facts: Rows
+    closed: Floats  # [0] before this time and [1] from this time; both 0 for always open
+    described: Mask
+    restricts: bool  # whether any item is hidden or has a window
+
+
+class Catalogue:
+    def __init__(self, items: dict[int, Item] | None = None) -> None:
+        self.items = items or {}
+        self.version = 0
+        self._unshelved = set(self.items)
+        self._restricted: set[int] = set()
+        self._facts = SparseRows.empty(FACT)
+        self._closed, self._described = np.zeros((2, 0)), np.zeros(0, bool)
+        self._shelf = Shelf(self._facts.arrays, self._closed, self._described, False)
+
+    def __deepcopy__(self, _: object) -> "Catalogue":
+        # Items never change, so the copy can share them.
+        copy = Catalogue()
+        copy.items, copy._unshelved = self.items.copy(), self._unshelved.copy()
+        copy._restricted, copy._facts = self._restricted.copy(), self._facts.__deepcopy__(_)
+        copy._closed, copy._described = self._closed.copy(), self._described.copy()
+        copy._refresh_shelf()
+        return copy
+
+    def get(self, row: int) -> Item:
+        return self.items.get(row, _BLANK)
+
+    def put(self, row: int, item: Item | None) -> None:
+        if item is None:
+            self.items.pop(row, None)
+        else:
+            self.items[row] = item
+        self._unshelved.add(row)
+        self.version += 1
+
+    def shelf(self, size: int) -> Shelf:
+        """For `size` items. Made on demand, since only processes that serve lists need it."""
+        if self._unshelved or len(self._facts) < size:
+            self._facts.grow(size)
+            self._closed, self._described = grown(self._closed, size), grown(self._described, size)
+            self._shelve(sorted(self._unshelved))
+            self._unshelved.clear()
+            self._refresh_shelf()
+        return self._shelf
+
+    def _refresh_shelf(self) -> None:
+        arrays = (self._facts.arrays, self._closed, self._described)
+        self._shelf = Shelf(*arrays, bool(self._restricted))
+
+    def _shelve(self, rows: Iterable[int]) -> None:
+        cells: list[tuple[int, int, bool]] = []
+        facts: list[tuple[int, float]] = []
+        for row in rows:
+            item = self.get(row)
+            new = list(facts_of(item))
+            count = max(len(new), len(self._facts.row(row)[0]))
+            cells += [(row, place, place < len(new)) for place in range(count)]
+            facts += new + [(0, 0)] * (count - len(new))
+            self._described[row] = row in self.items
+            opens = -inf if item.available_from is None else item.available_from
+            closes = inf if item.available_until is None else item.available_until
+            if item.hidden or opens > -inf or closes < inf:
+                self._closed[:, row] = (inf if item.hidden else opens), closes or -inf
+                self._restricted.add(row)
+            elif row in self._restricted:
+                self._closed[:, row] = 0
+                self._restricted.remove(row)
+        owners, places, keep = np.array(cells, np.uint32).reshape(-1, 3).T.copy()
+        self._facts.edit(Edits(owners, places, np.array(facts, FACT), keep > 0))

@@ -1,0 +1,26 @@
+"""What one request works with."""
+
+from typing import Any, NamedTuple
+
+from kinrec.data.vocabulary import Method
+from kinrec.neighbours.table import table_name
+from kinrec.replica.plan import default_spec
+from kinrec.replica.state import State
+from kinrec.serving.budget import Budget
+from kinrec.serving.neighbourhoods import Neighbourhoods
+from kinrec.settings import Settings
+
+Answer = dict[str, Any]
+
+
+class Context(NamedTuple):
+    state: State
+    budget: Budget
+    settings: Settings
+    from_browser: bool = False  # the answer must give away nothing about any other user
+
+    def neighbourhoods(self, measure: str | None, method: Method) -> Neighbourhoods:
+        measure = measure or self.settings.measure
+        table = self.state.tables.get(table_name(measure, method))
+        spec = table.spec if table else default_spec(self.settings, measure, method)
+        return Neighbourhoods(self.state, self.budget, spec, table)

@@ -1,0 +1,100 @@
+"""One page of items: filtered, filled from its sources in turn, and written out."""
+
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from kinrec.data.arrays import Indices
+from kinrec.data.sparse import cells_in
+from kinrec.ranking.charts import Chart, from_pool, from_top
+from kinrec.ranking.selection import Cap, Source, select
+from kinrec.ranking.sieve import Sieve, among
+from kinrec.ranking.weighted_sum import Evidence, Ranked, rank, unordered_best
+from kinrec.serving.context import Answer, Context
+from kinrec.serving.explaining import explain
+from kinrec.serving.queries import ItemsQuery
+from kinrec.serving.scoring import Scoring
+
+NEIGHBOURS, POPULAR = "neighbours", "popular"
+WORK_PER_ENTRY = 1000  # building and encoding it, in ratings visited
+_WORK_PER_ID = 200
+
+
+class Listing:
+    def __init__(self, context: Context, query: ItemsQuery, barred: Indices) -> None:
+        self._context, self._query = context, query
+        self._state, self._items = context.state, context.state.matrix.items
+        find_all, only = self._items.index.find_all, query.only
+        if query.exclude or only:
+            context.budget.spend((len(query.exclude) + len(only or ())) * _WORK_PER_ID)
+            barred = np.concatenate([barred, find_all(query.exclude)])
+        self.excluded = barred
+        allowed = None if only is None else find_all(only)
+        self.sieve = Sieve(self._state.shelf, time.time(), query.conditions, allowed)
+
+    def with_fallback(self, source: Source | None) -> Iterator[tuple[str, Source]]:
+        if source:
+            yield NEIGHBOURS, source
+        yield POPULAR, partial(self.from_chart, self._state.popular, True)
+
+    def select(self, sources: Iterable[tuple[str, Source]], n: int) -> list[tuple[str, Ranked]]:
+        most = self._query.max_per_category
+        n = min(n, len(self._items)) or 1
+        self._context.budget.spend(n * WORK_PER_ENTRY * (3 if most else 1))
+        cap = Cap(most, self._state.catalogue) if most else None
+        return select(sources, self.sieve, self.excluded, n, cap)
+
+    def page(self, sources: Iterable[tuple[str, Source]], scoring: Scoring | None) -> list[Answer]:
+        """`scoring` is what the entries from NEIGHBOURS were scored by."""
+        query, entries = self._query, []
+        skip = query.offset
+        for name, run in self.select(sources, skip + query.n):
+            if skip:
+                run, skip = Ranked(run.rows[skip:], run.scores[skip:]), max(skip - len(run.rows), 0)
+            entries += self.entries(name, run, scoring if name == NEIGHBOURS else None)
+        return entries
+
+    def entries(self, source: str, run: Ranked, scoring: Scoring | None) -> list[Answer]:
+        ids, rows = self._items.index.ids, run.rows.tolist()
+        entries = [
+            {"item": ids[row], "score": score, "source": source}
+            for row, score in zip(rows, run.scores.tolist(), strict=True)
+        ]
+        if scoring and scoring.blend and scoring.blend.has_popularity:
+            for place in np.flatnonzero(~scoring.blend.is_personal(run.rows)):
+                entries[place]["source"] = POPULAR
+        if self._query.details:
+            get = self._state.catalogue.get
+            for entry, row in zip(entries, rows, strict=True):
+                entry["details"] = get(row)
+        if self._query.explain:
+            explain(self._context, entries, run.rows, scoring, self._query.reasons)
+        return entries
+
+    def from_evidence(self, evidence: Evidence, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
+        items, cells = self._items, cells_in(evidence.matrix.arrays, evidence.sources)
+        if sieve.is_open:
+            self._context.budget.spend(cells)
+            return rank(evidence, items, excluded, n)
+        self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
+        rows, scores = unordered_best(evidence, items, excluded, len(items))
+        return sieve.best(rows, scores, n, items.index.tie_keys)
+
+    def from_chart(
+        self, chart: Chart, with_unliked: bool, sieve: Sieve, excluded: Indices, n: int
+    ) -> Ranked:
+        """`with_unliked` goes on, after the chart, to the rest of the catalogue."""
+        spend, pool = self._context.budget.spend, sieve.only
+        if pool is None:
+            spend(sieve.cost(len(excluded) + n) * 32)
+            found, is_whole = from_top(chart, sieve, excluded, n)
+            if len(found.rows) == n or (
+                is_whole and not (with_unliked and self._state.catalogue.items)
+            ):
+                return found
+            pool = self._state.charts.matching(sieve, spend)
+        spend(sieve.cost(len(pool)))
+        pool = pool[~among(pool, excluded, len(self._items))]
+        return from_pool(chart, pool, sieve, n, self._items.index.tie_keys, with_unliked)

@@ -1,0 +1,101 @@
+"""Writes. Each is one log entry, so it is all or nothing, and returns once it is durable."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrec.data.changes import NOW, Changes, Kind
+from kinrec.data.item import ItemPatch
+from kinrec.data.recent_keys import NO_KEY, event_key
+from kinrec.errors import InvalidInput
+from kinrec.replica.replay import Effect
+from kinrec.replica.state import State
+from kinrec.serving.context import Answer
+from kinrec.serving.live import LiveState
+from kinrec.serving.status import rating_range
+from kinrec.settings import Settings
+from kinrec.store import entries
+from kinrec.store.entries import encode_changes
+
+
+class Event(NamedTuple):
+    user: str
+    item: str
+    type: str
+    quantity: float
+    timestamp: int
+    id: str | None
+
+
+class Writes:
+    def __init__(self, live: LiveState, settings: Settings) -> None:
+        self._live, self._settings = live, settings
+
+    async def rate(self, rows: Sequence[tuple[str, str, float, int]]) -> Answer:
+        changes = Changes.from_rows(rows, Kind.RATING)
+        await self.check_range(changes.values.tolist())
+        effect = await self._live.write(encode_changes(changes)) if rows else Effect()
+        return {"accepted": len(rows), "superseded": effect and effect.superseded}
+
+    async def record(self, events: Sequence[Event]) -> Answer:
+        weights = self._settings.event_weights
+        for place, event in enumerate(events):
+            if event.type not in weights:
+                raise InvalidInput(
+                    f"{_place(place, events)}type: {event.type!r} is not one of {', '.join(weights)}"
+                )
+        rows = [(e.user, e.item, weights[e.type] * e.quantity, e.timestamp) for e in events]
+        keys = np.array([event_key(e.user, e.id) if e.id else NO_KEY for e in events], np.int64)
+        body = encode_changes(Changes.from_rows(rows, Kind.COUNT), event_keys=keys)
+        effect = await self._live.write(body) if rows else Effect()
+        return {
+            "accepted": len(rows),
+            "duplicates": effect and effect.duplicates,
+            "superseded": effect and effect.superseded,
+        }
+
+    async def delete_rating(self, user: str, item: str) -> None:
+        await self._live.require_store()
+        # Only a delete that does something is logged: the log gives every id in it a number.
+        if await self._live.read(lambda state, _: _has_rated(state, user, item)):
+            deletion = Changes.from_rows([(user, item, 0.0, NOW)], Kind.DELETE)
+            await self._live.write(encode_changes(deletion), even_if_full=True)
+
+    async def describe(self, ids: list[str], patches: list[ItemPatch], replace: bool) -> Answer:
+        if ids:
+            await self._live.write(entries.ItemsEntry(ids, patches, replace).encoded())
+        return {"accepted": len(ids)}
+
+    async def merge(self, visitor: str, user: str) -> Answer:
+        effect = await self._live.write(entries.MergeEntry(visitor, user).encoded())
+        return {"moved": effect and effect.moved}
+
+    async def erase_user(self, user: str) -> None:
+        await self._live.write(entries.EraseUserEntry(user).encoded(), even_if_full=True)
+
+    async def erase_item(self, item: str) -> None:
+        await self._live.write(entries.EraseItemEntry(item).encoded(), even_if_full=True)
+
+    async def check_range(self, ratings: Sequence[float]) -> None:
+        low, high = self._settings.rating_min, self._settings.rating_max
+        if min(ratings, default=low) >= low and max(ratings, default=high) <= high:
+            return
+        await self._live.catch_up()
+        low, high = await self._live.read(lambda state, _: rating_range(state, self._settings))
+        for place, rating in enumerate(ratings):
+            if not low <= rating <= high:
+                raise InvalidInput(
+                    f"{_place(place, ratings)}rating: {rating:g} is outside the store's range, "
+                    f"{low:g} to {high:g}; KINREC_RATING_MIN and KINREC_RATING_MAX widen it"
+                )
+
+
+def _place(place: int, batch: Sequence[object]) -> str:
+    return f"[{place}]." if len(batch) > 1 else ""
+
+
+def _has_rated(state: State, user: str, item: str) -> bool:
+    matrix = state.matrix
+    row, column = matrix.users.index.find(user), matrix.items.index.find(item)
+    return row is not None and column is not None and column in matrix.stored.row(row)[0]

@@ -1,0 +1,132 @@
+"""Snapshots as bytes: MessagePack around little-endian arrays.
+
+A change here that an earlier release would misread needs a higher FORMAT.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from kinrec.data.catalogue import Catalogue
+from kinrec.data.item import Item
+from kinrec.data.matrix import RatingMatrix
+from kinrec.data.merge import RECORD
+from kinrec.data.recent_keys import RecentKeys
+from kinrec.data.sparse import SparseRows
+from kinrec.neighbours.table import Table, TableSpec
+from kinrec.ranking.recipe import Recipe
+
+# MessagePack holds at most 4 GiB in one value.
+_PIECE_BYTES = 1 << 30
+_Pieces = list[memoryview]
+
+
+class _Sparse(msgspec.Struct):
+    lengths: _Pieces
+    columns: _Pieces
+    values: _Pieces
+
+    @classmethod
+    def of(cls, rows: SparseRows) -> "_Sparse":
+        lengths, columns, values = rows.packed()
+        return cls(_pieces(lengths), _pieces(columns), _pieces(values))
+
+    def rows(self, dtype: DTypeLike) -> SparseRows:
+        lengths, columns = _array(self.lengths, "<i8"), _array(self.columns, "<u4")
+        return SparseRows.from_packed(lengths, columns, _array(self.values, dtype))
+
+
+class _ContentsSnapshot(msgspec.Struct):
+    user_ids: list[str]
+    item_ids: list[str]
+    stored: _Sparse
+    users_changed_at: _Pieces
+    items_changed_at: _Pieces
+    imported_range: tuple[float, float]
+    recipes: tuple[Recipe, ...]
+    catalogue: dict[int, Item]
+    event_keys: list[_Pieces]
+    written_at: int
+    erased_at: int
+
+
+class _TableSnapshot(msgspec.Struct):
+    spec: TableSpec
+    total: float
+    lists: _Sparse
+    reflects: int
+
+
+@dataclass
+class Contents:
+    """All that the store holds besides the tables, which are derived from it."""
+
+    matrix: RatingMatrix = field(default_factory=RatingMatrix.empty)
+    catalogue: Catalogue = field(default_factory=Catalogue)
+    event_keys: RecentKeys = field(default_factory=RecentKeys)
+    imported_range: tuple[float, float] = (0.0, 0.0)
+    recipes: tuple[Recipe, ...] = ()  # those applied and not undone, the oldest first
+    written_at: int = 0  # the log position of the last change to any of this
+    erased_at: int = 0  # and of the last erasure
+
+
+def encode_contents(contents: Contents) -> bytes:
+    users, items = contents.matrix.users, contents.matrix.items
+    snapshot = _ContentsSnapshot(
+        user_ids=users.index.ids,
+        item_ids=items.index.ids,
+        stored=_Sparse.of(contents.matrix.stored),
+        users_changed_at=_pieces(users.changed_at),
+        items_changed_at=_pieces(items.changed_at),
+        catalogue=contents.catalogue.items,
+        event_keys=[_pieces(block) for block in contents.event_keys.blocks()],
+        imported_range=contents.imported_range,
+        recipes=contents.recipes,
+        written_at=contents.written_at,
+        erased_at=contents.erased_at,
+    )
+    return msgspec.msgpack.encode(snapshot)
+
+
+def decode_contents(content: bytearray) -> Contents:
+    snapshot = msgspec.msgpack.decode(content, type=_ContentsSnapshot)
+    matrix = RatingMatrix(
+        snapshot.user_ids,
+        snapshot.item_ids,
+        snapshot.stored.rows(RECORD),
+        _array(snapshot.users_changed_at, "<i8"),
+        _array(snapshot.items_changed_at, "<i8"),
+    )
+    return Contents(
+        matrix=matrix,
+        catalogue=Catalogue(snapshot.catalogue),
+        event_keys=RecentKeys([_array(block, "<i8") for block in snapshot.event_keys]),
+        imported_range=snapshot.imported_range,
+        recipes=snapshot.recipes,
+        written_at=snapshot.written_at,
+        erased_at=snapshot.erased_at,
+    )
+
+
+def encode_table(table: Table) -> bytes:
+    lists = _Sparse.of(table.lists)
+    return msgspec.msgpack.encode(_TableSnapshot(table.spec, table.total, lists, table.reflects))
+
+
+def decode_table(content: bytearray, generation: int) -> Table:
+    snapshot = msgspec.msgpack.decode(content, type=_TableSnapshot)
+    lists = snapshot.lists.rows("<f4")
+    return Table(snapshot.spec, snapshot.total, lists, snapshot.reflects, generation)
+
+
+def _pieces(array: NDArray[Any]) -> _Pieces:
+    view = array.view(np.uint8).data
+    return [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
+
+
+def _array(pieces: _Pieces, dtype: DTypeLike) -> NDArray[Any]:
+    """A writable copy: the kernels edit in place."""
+    return np.frombuffer(bytearray().join(pieces), dtype)
