@@ -22,7 +22,7 @@ def known_names(vocabulary: Vocabulary, chosen: Mapping[str, str]) -> set[str]:
 def match_columns(
     table: Table, vocabulary: Vocabulary, chosen: Mapping[str, str]
 ) -> dict[str, int]:
-    found = {role: _chosen_column(table, role, name) for role, name in chosen.items() if name}
+    found = {role: chosen_column(table, role, name) for role, name in chosen.items() if name}
     if len(set(found.values())) < len(found):
         raise InvalidInput("--columns gives one column two roles")
     keys = [name_key(name) for name in table.names or []]
@@ -50,7 +50,7 @@ def listed_columns(table: Table) -> str:
     return f"its columns are {', '.join(map(quoted, table.names[:30]))}"
 
 
-def _chosen_column(table: Table, role: str, wanted: str) -> int:
+def chosen_column(table: Table, role: str, wanted: str) -> int:
     if wanted.isdecimal() and 1 <= float(wanted) <= len(table.columns):
         return int(wanted) - 1
     names = [name.strip() for name in table.names or []]

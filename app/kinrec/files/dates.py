@@ -18,7 +18,8 @@ from kinrec.data.timestamps import (
     parse_timestamp,
 )
 from kinrec.errors import InvalidInput
-from kinrec.files.options import DateStyle
+from kinrec.files.options import DateStyle, ReadOptions
+from kinrec.files.rejections import Rejections
 from kinrec.files.table import Table, Text, distinct, quoted, to_mask
 
 UNREADABLE = UNDATED + 1
@@ -151,6 +152,17 @@ class DateColumn:
     def _doubt(self, row: int, cause: str) -> InvalidInput:
         place = f"{self._table.unit} {self._table.lines[row]}"
         return InvalidInput(f"{place}: the date {quoted(self._texts[row].as_py())} {cause}")
+
+
+def read_timestamps(
+    table: Table, role: str, column: int | None, options: ReadOptions, rejections: Rejections
+) -> Integers:
+    if column is None:
+        return np.full(len(table.lines), UNDATED)
+    dates = DateColumn(table, column, options.dates)
+    timestamps = dates.read()
+    rejections.reject(timestamps == UNREADABLE, lambda row: f"bad {role}: {dates.reason(row)}")
+    return timestamps
 
 
 def _iso_dates(texts: Text) -> Integers:

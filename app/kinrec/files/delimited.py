@@ -21,7 +21,7 @@ from kinrec.files.table import Problem, Table, Text
 
 def read_delimited(text: bytes, options: ReadOptions, known_names: Set[str]) -> Table:
     check_line_lengths(text)
-    dialect = find_dialect(text, options)
+    dialect = find_dialect(text, options, known_names)
     text = dialect.delimited(without_hint(text))
     # The empty last line becomes a record of its own unless an open quote swallows it.
     text += b"\n" if text.endswith(b"\n") else b"\n\n"

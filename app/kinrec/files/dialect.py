@@ -4,12 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
 
 from kinrec.errors import InvalidInput
-from kinrec.files.header import HEAD_ROWS
+from kinrec.files.header import HEAD_ROWS, find_named_header
 from kinrec.files.limits import MAX_LINE_BYTES
 from kinrec.files.options import ReadOptions
 
@@ -59,7 +59,7 @@ class Dialect:
             ) from None
 
 
-def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
+def find_dialect(text: bytes, options: ReadOptions, known_names: Set[str]) -> Dialect:
     def dialect(separator: str) -> Dialect:
         # Files with :: never quote, and their titles may begin with a quote.
         return Dialect(separator, separator != "::" if options.quotes is None else options.quotes)
@@ -72,10 +72,19 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
         return dialect(hint[1].decode())
     sample = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     fits = {separator: _fit(sample, dialect(separator)) for separator in _SEPARATORS}
-    best = max(fits, key=fits.__getitem__)
+    # A wrong separator cuts quoted paragraphs into lines, which can outnumber the true rows.
+    headed = [
+        separator
+        for separator, fit in fits.items()
+        if _fits_header(sample, dialect(separator), fit, known_names)
+    ]
+    best = max(headed or fits, key=fits.__getitem__)
     # Spaces also occur in titles and dates, so they count only where little else does.
-    if fits[best][0] * 4 <= _fit(sample, dialect(" "))[0] and not _in_last_line(sample, best):
+    spaced = not headed and fits[best][0] * 4 <= _fit(sample, dialect(" "))[0]
+    if spaced and not _in_last_line(sample, best):
         best = " "
+    if best in (", ", "; ") and dialect(best).quotes:
+        _refuse_uneven_spaces(sample, best[0])
     return dialect(best)
 
 
@@ -90,6 +99,27 @@ def _fit(sample: bytes, dialect: Dialect) -> tuple[int, int]:
     records = islice(dialect.records(dialect.delimited(sample)), HEAD_ROWS)
     widths = Counter(len(fields) for _, fields in records if len(fields) > 1)
     return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+
+def _fits_header(
+    sample: bytes, dialect: Dialect, fit: tuple[int, int], known_names: Set[str]
+) -> bool:
+    """Whether the first row has known names, and as many fields as most rows below it."""
+    rows, width = fit
+    _, first = next(dialect.records(dialect.delimited(sample)), (1, [""]))
+    if rows < 2 or len(first) != width or first[0].startswith(("#", "%")):
+        return False
+    return find_named_header([first], known_names) is not None
+
+
+def _refuse_uneven_spaces(sample: bytes, mark: str) -> None:
+    """Split at ", ", the row `1,"a, b"` has the right number of fields and the wrong ones."""
+    if bare := re.search(rf'(?m)^[^"\n]*{mark}"'.encode(), sample):
+        line = sample.count(b"\n", 0, bare.start()) + 1
+        raise InvalidInput(
+            f"line {line} lacks the space that follows {mark!r} elsewhere; "
+            f"give --separator {mark!r}, which leaves the spaces in the cells"
+        )
 
 
 def _in_last_line(sample: bytes, separator: str) -> bool:

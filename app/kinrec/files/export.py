@@ -4,7 +4,7 @@ import gzip
 import os
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,25 +22,32 @@ from kinrec.files.formula_guard import MARKER_COLUMN, guarded
 from kinrec.files.options import EXPORT_FORMATS
 from kinrec.files.rating_columns import TOTAL_COLUMN
 
-_BATCH_ROWS = 1 << 16
+BATCH_ROWS = 1 << 16
 _MISLEADING_ENDINGS = (".json", ".tsv", ".xls", ".xlsx", ".zip")
 
 
 def write_ratings(changes: Changes, destination: str, file_format: str | None = None) -> None:
     """Writes to standard output if `destination` is "-". A file appears whole or not at all."""
+    with exporting(destination, file_format) as (layout, stream):
+        table = _as_table(changes, guard_formulas=layout == "csv")
+        if layout == "parquet":
+            pq.write_table(table, stream)
+        else:
+            write_batches(table.schema, table.to_batches(BATCH_ROWS), layout, stream)
+
+
+@contextmanager
+def exporting(destination: str, file_format: str | None) -> Iterator[tuple[str, Any]]:
+    """The layout (csv, jsonl or parquet), and the stream to write it to."""
     file_format = file_format or _format_from_name(destination)
     if file_format not in EXPORT_FORMATS:
         raise InvalidInput(f"--format is one of {', '.join(EXPORT_FORMATS)}, not {file_format!r}")
-    layout = file_format.removesuffix(".gz")
-    table = _as_table(changes, guard_formulas=layout == "csv")
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(_output(destination))
             if file_format.endswith(".gz") or destination.lower().endswith(".gz"):
                 stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
-            {"csv": _write_csv, "jsonl": _write_jsonl, "parquet": pq.write_table}[layout](
-                table, stream
-            )
+            yield file_format.removesuffix(".gz"), stream
     except BrokenPipeError:
         raise  # as in `| head`, which is no fault of the destination
     except OSError as error:
@@ -109,22 +116,30 @@ def _as_table(changes: Changes, guard_formulas: bool) -> Any:
     )
 
 
-def _with_iso_dates(table: Any) -> Iterator[Any]:
-    position = table.column_names.index("timestamp")
-    for batch in table.to_batches(_BATCH_ROWS):
-        # Arrow spells these 2024-01-31 09:30:00.000000, many times faster than by strftime.
-        dates = batch["timestamp"].cast(pa.timestamp("us")).cast(pa.string())
-        dates = pc.replace_substring(pc.replace_substring(dates, " ", "T"), ".000000", "")
-        yield batch.set_column(position, "timestamp", pc.binary_join_element_wise(dates, "Z", ""))
+def write_batches(schema: Any, batches: Iterable[Any], layout: str, stream: Any) -> None:
+    if layout == "parquet":
+        with pq.ParquetWriter(stream, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+    elif layout == "csv":
+        stream.write(f"{','.join(schema.names)}\n".encode())
+        for batch in map(with_iso_dates, batches):
+            arrow_csv.write_csv(batch, stream, arrow_csv.WriteOptions(include_header=False))
+    else:
+        for batch in map(with_iso_dates, batches):
+            write_lines(batch.to_pylist(), stream)
 
 
-def _write_csv(table: Any, stream: Any) -> None:
-    stream.write(f"{','.join(table.column_names)}\n".encode())
-    for batch in _with_iso_dates(table):
-        arrow_csv.write_csv(batch, stream, arrow_csv.WriteOptions(include_header=False))
+def write_lines(records: list[dict[str, Any]], stream: Any) -> None:
+    stream.write(msgspec.json.Encoder().encode_lines(records))
 
 
-def _write_jsonl(table: Any, stream: Any) -> None:
-    encoder = msgspec.json.Encoder()
-    for batch in _with_iso_dates(table):
-        stream.write(encoder.encode_lines(batch.to_pylist()))
+def with_iso_dates(batch: Any) -> Any:
+    for position, field in enumerate(batch.schema):
+        if pa.types.is_timestamp(field.type):
+            # Arrow spells these 2024-01-31 09:30:00.000000, many times faster than by strftime.
+            dates = batch[position].cast(pa.timestamp("us")).cast(pa.string())
+            dates = pc.replace_substring(pc.replace_substring(dates, " ", "T"), ".000000", "")
+            dates = pc.binary_join_element_wise(dates, "Z", "")
+            batch = batch.set_column(position, field.name, dates)
+    return batch

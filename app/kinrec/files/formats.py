@@ -1,7 +1,10 @@
 """From a file of any supported format to a table. The content decides, not the file's name."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from dataclasses import replace
+
+import pyarrow as pa
 
 from kinrec.errors import InvalidInput
 from kinrec.files.delimited import read_delimited
@@ -13,11 +16,24 @@ from kinrec.files.table import Table
 from kinrec.files.workbook import is_workbook, read_workbook
 
 
-def read_table(source: str, options: ReadOptions, known_names: Set[str]) -> Table:
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Names the file in errors, and hands Arrow's memory back afterwards."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{'standard input' if source == '-' else source}: {error}") from None
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+def read_table(
+    source: str, options: ReadOptions, known_names: Set[str], keep_cells: bool = False
+) -> Table:
     """`known_names` are the `name_key`s by which a header can be told from a title or data."""
     content = read_bytes(source)
     if is_parquet(content):
-        return read_parquet(content)
+        return read_parquet(content, keep_cells)
     if is_workbook(content):
         return read_workbook(content, options, known_names)
     content, encoding = as_utf8(content, options.encoding)
@@ -27,5 +43,5 @@ def read_table(source: str, options: ReadOptions, known_names: Set[str]) -> Tabl
             raise InvalidInput("it is empty")
         content = b"[]"
     if is_json(content):
-        return replace(read_json(content), encoding=encoding)
+        return replace(read_json(content, known_names, keep_cells), encoding=encoding)
     return replace(read_delimited(content, options, known_names), encoding=encoding)

@@ -25,6 +25,7 @@ class ReadOptions:
     decimal: DecimalMark | None = None
     dates: DateStyle | None = None
     sheet: str | None = None
+    list_separator: str | None = None
 
 
 def parse_columns(text: str) -> dict[str, str]:

@@ -15,22 +15,27 @@ _PEOPLE = "customer client member visitor reviewer reader listener account perso
 _THINGS = "product movie film book article song track artist game anime video business recipe"
 
 
-def _ids(stems: str) -> list[str]:
+def id_names(stems: str) -> list[str]:
     endings = ("id", "no", "number", "code", "key", "uuid", "idx")
     return [stem + ending for stem in stems.split() for ending in endings]
 
 
-def _names(stems: str) -> list[str]:
+def plain_names(stems: str) -> list[str]:
     return [stem + ending for stem in stems.split() for ending in ("", "s", "name", "title")]
 
 
 VOCABULARY: Vocabulary = {
-    "user": (_ids("user"), ["user"], [*_ids(_PEOPLE), "uid"], _names(f"user {_PEOPLE}")),
+    "user": (
+        id_names("user"),
+        ["user"],
+        [*id_names(_PEOPLE), "uid"],
+        plain_names(f"user {_PEOPLE}"),
+    ),
     "item": (
-        _ids("item"),
+        id_names("item"),
         ["item"],
-        [*_ids(_THINGS), "iid", "sku", "isbn", "asin", "stockcode"],
-        _names(f"item {_THINGS}"),
+        [*id_names(_THINGS), "iid", "sku", "isbn", "asin", "stockcode"],
+        plain_names(f"item {_THINGS}"),
         ["title"],
     ),
     "rating": (

@@ -8,26 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kinrec.data.arrays import Floats, Indices, Integers, Mask
-from kinrec.data.changes import UNDATED, Changes, Kind
-from kinrec.data.ids import id_problem
+from kinrec.data.arrays import Floats
+from kinrec.data.changes import Changes, Kind
 from kinrec.data.vocabulary import MAX_MAGNITUDE
-from kinrec.errors import InvalidInput
 from kinrec.files.columns import known_names
-from kinrec.files.dates import UNREADABLE, DateColumn
-from kinrec.files.formats import read_table
-from kinrec.files.formula_guard import unguarded
+from kinrec.files.dates import read_timestamps
+from kinrec.files.formats import read_table, reading
+from kinrec.files.id_column import read_ids, used_ids
 from kinrec.files.numbers import read_numbers
 from kinrec.files.options import ReadOptions, parse_columns
 from kinrec.files.rating_columns import TOTAL_COLUMN, VOCABULARY, find_rating_columns
-from kinrec.files.rejections import Rejections
-from kinrec.files.table import Problem, Table, distinct, quoted, to_mask
+from kinrec.files.rejections import NESTED, Rejections
+from kinrec.files.table import Problem, Table, quoted, to_mask
 
 __all__ = ["Problem", "RatingsFile", "ReadOptions", "parse_columns", "read_ratings"]
 
 # A row takes its value from the first of these that it fills.
 _VALUE_KINDS = {TOTAL_COLUMN: Kind.TOTAL, "rating": Kind.RATING, "count": Kind.COUNT}
-_NESTED = "is a list or an object"
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,8 @@ class RatingsFile:
 def read_ratings(source: str, options: ReadOptions) -> RatingsFile:
     """Reads and checks the whole of a file, or of standard input if `source` is "-"."""
     names = known_names(VOCABULARY, options.columns)
-    try:
+    with reading(source):
         return _as_ratings(read_table(source, options, names), options)
-    except InvalidInput as error:
-        raise InvalidInput(f"{'standard input' if source == '-' else source}: {error}") from None
-    finally:
-        pa.default_memory_pool().release_unused()
 
 
 def _as_ratings(table: Table, options: ReadOptions) -> RatingsFile:
@@ -74,16 +67,16 @@ def _as_ratings(table: Table, options: ReadOptions) -> RatingsFile:
     filled = ~table.blank_rows()
     guests = filled & to_mask(pc.equal(table.columns[roles["user"]], ""))
     rejections = Rejections(table, filled & ~guests)
-    users = _read_ids(table, "user", roles["user"], rejections)
-    items = _read_ids(table, "item", roles["item"], rejections)
+    users = read_ids(table, "user", roles["user"], rejections)
+    items = read_ids(table, "item", roles["item"], rejections)
     values, kinds = _read_values(table, roles, options, rejections)
-    timestamps = _read_timestamps(table, roles.get("timestamp"), options, rejections)
+    timestamps = read_timestamps(table, "timestamp", roles.get("timestamp"), options, rejections)
     if rejections.count and not options.skip_invalid:
         raise rejections.as_error()
 
     kept = rejections.accepted
-    user_ids, user_rows = _used_ids(*users, kept)
-    item_ids, item_rows = _used_ids(*items, kept)
+    user_ids, user_rows = used_ids(*users, kept)
+    item_ids, item_rows = used_ids(*items, kept)
     changes = Changes(
         user_ids, item_ids, user_rows, item_rows, values[kept], timestamps[kept], kinds[kept]
     )
@@ -106,27 +99,6 @@ def _with_no_rows(table: Table) -> Table:
     return replace(table, names=["user", "item"], columns=[nothing] * 2, lines=table.lines[:0])
 
 
-def _read_ids(
-    table: Table, role: str, column: int, rejections: Rejections
-) -> tuple[list[str], Indices]:
-    texts, rows = distinct(unguarded(table, column))
-    ids = texts.to_pylist()
-    problems = [_NESTED if id_ is None else id_problem(id_) for id_ in ids]
-    faulty = np.array([problem is not None for problem in problems], bool)
-    rejections.reject(faulty[rows], lambda row: f"the {role} {problems[rows[row]]}")
-    return ids, rows
-
-
-def _used_ids(ids: list[str], rows: Indices, kept: Mask) -> tuple[list[str], Indices]:
-    rows = rows[kept]
-    used = np.zeros(len(ids), bool)
-    used[rows] = True
-    order = sorted(np.flatnonzero(used).tolist(), key=ids.__getitem__)
-    ranks = np.zeros(len(ids), np.uint32)
-    ranks[order] = np.arange(len(order))
-    return [ids[position] for position in order], ranks[rows]
-
-
 def _read_values(
     table: Table, roles: Mapping[str, int], options: ReadOptions, rejections: Rejections
 ) -> tuple[Floats, NDArray[np.uint8]]:
@@ -145,7 +117,7 @@ def _read_values(
         role = next(role for role in present if _VALUE_KINDS[role] == kinds[row])
         text = table.columns[roles[role]][row].as_py()
         if text is None:
-            return f"the {role} {_NESTED}"
+            return f"the {role} {NESTED}"
         cause = "is not a number" if np.isnan(values[row]) else f"is beyond {MAX_MAGNITUDE:g}"
         return f"the {role} {quoted(text)} {cause}"
 
@@ -153,17 +125,6 @@ def _read_values(
     rejections.reject(unset, lambda _: f"the {'rating' if 'rating' in roles else 'count'} is empty")
     rejections.reject(~(np.abs(values) <= MAX_MAGNITUDE), fault)
     return values, kinds
-
-
-def _read_timestamps(
-    table: Table, column: int | None, options: ReadOptions, rejections: Rejections
-) -> Integers:
-    if column is None:
-        return np.full(len(table.lines), UNDATED)
-    dates = DateColumn(table, column, options.dates)
-    timestamps = dates.read()
-    rejections.reject(timestamps == UNREADABLE, lambda row: f"bad timestamp: {dates.reason(row)}")
-    return timestamps
 
 
 def _count_pairs(changes: Changes) -> int:

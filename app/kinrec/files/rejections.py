@@ -1,6 +1,6 @@
 """Counts the rows that cannot be used, and explains the first few."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from kinrec.errors import InvalidInput
 from kinrec.files.table import Problem, Table
 
 MAX_PROBLEMS = 20
+NESTED = "is a list or an object"
 
 
 class Rejections:
@@ -27,6 +28,11 @@ class Rejections:
             Problem(int(self._table.lines[row]), reason(row)) for row in new[:MAX_PROBLEMS].tolist()
         ]
         self.problems = sorted(self.problems + first)[:MAX_PROBLEMS]
+
+    def reject_each(self, reasons: Mapping[int, str]) -> None:
+        rows = np.zeros(len(self.accepted), bool)
+        rows[list(reasons)] = True
+        self.reject(rows, reasons.__getitem__)
 
     def as_error(self) -> InvalidInput:
         listed = [f"  {self._table.unit} {line}: {reason}" for line, reason in self.problems]

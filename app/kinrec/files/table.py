@@ -29,12 +29,13 @@ class Table:
     broken: list[Problem] = field(default_factory=list)  # rows that do not fit the columns
     encoding: str | None = None
     point_may_group: bool = False  # whether 1.234 could be a thousand and more
+    # On request, each column's values as JSON or Parquet typed them; UNSET for an absent key.
+    cells: list[list[Any]] | None = None
 
     def label(self, column: int) -> str:
         return (self.names and self.names[column].strip()) or f"column {column + 1}"
 
     def blank_rows(self) -> Mask:
-
         blank = np.ones(len(self.lines), bool)
         for column in self.columns:
             if not blank.any():
