@@ -1,11 +1,10 @@
 """From a user's file to validated changes to the catalogue, with a report of what was found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from msgspec import UNSET
 
 from kinrec.data.arrays import Indices
@@ -61,9 +60,8 @@ def read_items(source: str, options: ReadOptions) -> ItemsFile:
 
 
 def _as_items(table: Table, options: ReadOptions) -> ItemsFile:
-    if not table.columns:  # JSON without records has no keys to take for columns
-        nothing = pa.chunked_array([], pa.string())
-        table = replace(table, names=["item"], columns=[nothing], lines=table.lines[:0])
+    if not table.columns:
+        table = table.with_no_rows(["item"])
         options = ReadOptions(skip_invalid=options.skip_invalid)
     roles = find_item_columns(table, options.columns)
     rejections = Rejections(table, ~table.blank_rows())

@@ -1,10 +1,9 @@
 """From a user's file to validated changes, with a report of what was found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -21,7 +20,7 @@ from kinrec.files.rating_columns import TOTAL_COLUMN, VOCABULARY, find_rating_co
 from kinrec.files.rejections import NESTED, Rejections
 from kinrec.files.table import Problem, Table, quoted, to_mask
 
-__all__ = ["Problem", "RatingsFile", "ReadOptions", "parse_columns", "read_ratings"]
+__all__ = ["Problem", "RatingsFile", "ReadOptions", "parse_columns", "read_pairs", "read_ratings"]
 
 # A row takes its value from the first of these that it fills.
 _VALUE_KINDS = {TOTAL_COLUMN: Kind.TOTAL, "rating": Kind.RATING, "count": Kind.COUNT}
@@ -61,14 +60,22 @@ def read_ratings(source: str, options: ReadOptions) -> RatingsFile:
 
 def _as_ratings(table: Table, options: ReadOptions) -> RatingsFile:
     if not table.columns:
-        table = _with_no_rows(table)
+        table = table.with_no_rows(["user", "item"])
         options = ReadOptions(skip_invalid=options.skip_invalid)
     roles = find_rating_columns(table, options.columns)
+    return read_pairs(table, roles, ("user", "item"), options)
+
+
+def read_pairs(
+    table: Table, roles: Mapping[str, int], ends: tuple[str, str], options: ReadOptions
+) -> RatingsFile:
+    """`ends` are the roles of the two ids. Only a user may be absent, as a guest is."""
     filled = ~table.blank_rows()
-    guests = filled & to_mask(pc.equal(table.columns[roles["user"]], ""))
+    guests = np.zeros_like(filled)
+    if "user" in roles:
+        guests = filled & to_mask(pc.equal(table.columns[roles["user"]], ""))
     rejections = Rejections(table, filled & ~guests)
-    users = read_ids(table, "user", roles["user"], rejections)
-    items = read_ids(table, "item", roles["item"], rejections)
+    users, items = (read_ids(table, role, roles[role], rejections) for role in ends)
     values, kinds = _read_values(table, roles, options, rejections)
     timestamps = read_timestamps(table, "timestamp", roles.get("timestamp"), options, rejections)
     if rejections.count and not options.skip_invalid:
@@ -91,12 +98,6 @@ def _as_ratings(table: Table, options: ReadOptions) -> RatingsFile:
         problems=rejections.problems,
         unit=table.unit,
     )
-
-
-def _with_no_rows(table: Table) -> Table:
-    """JSON without records has no keys to take for columns."""
-    nothing = pa.chunked_array([], pa.string())
-    return replace(table, names=["user", "item"], columns=[nothing] * 2, lines=table.lines[:0])
 
 
 def _read_values(

@@ -1,7 +1,7 @@
 """What every format is read into: columns of text that know their place in the file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,11 @@ class Table:
 
     def label(self, column: int) -> str:
         return (self.names and self.names[column].strip()) or f"column {column + 1}"
+
+    def with_no_rows(self, names: list[str]) -> "Table":
+        """JSON without records has no keys to take for columns."""
+        nothing = pa.chunked_array([], pa.string())
+        return replace(self, names=names, columns=[nothing] * len(names), lines=self.lines[:0])
 
     def blank_rows(self) -> Mask:
         blank = np.ones(len(self.lines), bool)
