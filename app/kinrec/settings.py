@@ -83,7 +83,8 @@ class Settings(BaseSettings):
             return cls(**given)
         except ValidationError as error:
             problems = (
-                f"{_spelling(str(problem['loc'][0]), given)}: {problem['msg'].removeprefix('Value error, ')}"
+                f"{_spelling(str(problem['loc'][0]), given)}: "
+                + problem["msg"].removeprefix("Value error, ")
                 for problem in error.errors()
             )
             raise InvalidInput("; ".join(problems)) from None

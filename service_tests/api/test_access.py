@@ -79,7 +79,7 @@ def test_the_docs_page_works_offline_and_sends_its_example(keyed):
         page.on("request", lambda request: requested.append(request.url))
         page.goto(f"{keyed.url}/docs")
         page.get_by_role("button", name="Authorize").first.click()
-        page.locator(".modal-ux input").fill("open-sesame")
+        page.locator(".modal-ux input").first.fill("open-sesame")
         page.get_by_role("button", name="Apply credentials").click()
         page.get_by_role("button", name="Close").last.click()
         page.locator(".opblock-post", has_text="/ratings").locator(".opblock-summary").click()

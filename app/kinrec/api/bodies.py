@@ -10,13 +10,13 @@ from kinrec.data import item
 from kinrec.data.item import ItemPatch, properties_problem
 from kinrec.serving.fields import JsonId, Moment, Rating, Timestamp
 from kinrec.serving.queries import RecommendQuery
+from kinrec.serving.query_string import MANY, ONE
 
 MAX_BATCH = 100_000
 MAX_BASKET = 10_000
 MAX_USERS = 1_000
 MAX_BODY_BYTES = 16 << 20
 
-ONE, MANY = "(one)", "(many)"
 _CLOSED = ConfigDict(extra="forbid")
 
 

@@ -55,7 +55,7 @@ Caller = Annotated[Identity, Depends(_provided_by_the_route)]
 
 
 def open_to(*credentials: Credential) -> dict[str, Any]:
-    """A route's `openapi_extra`. The route enforces what it documents; by default, the key alone."""
+    """A route's `openapi_extra`. The route enforces it. By default, the key alone."""
     if Credential.NONE in credentials:
         return {"security": []}
     return {"security": [{credential.value: []} for credential in (Credential.KEY, *credentials)]}

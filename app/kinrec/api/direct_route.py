@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, get_type_hints
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import unquote
 
 import msgspec
 from fastapi import FastAPI
@@ -18,16 +18,16 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from kinrec.api.bodies import MANY, MAX_BODY_BYTES, ONE
+from kinrec.api.bodies import MAX_BODY_BYTES
 from kinrec.api.callers import BROWSER_BODY_BYTES, Credential, Identity, allowed_by
 from kinrec.api.errors import Forbidden, TooLarge, explain
 from kinrec.api.gate import CALLER
 from kinrec.errors import InvalidInput, KinrecError
 from kinrec.serving.fields import as_id
+from kinrec.serving.query_string import QueryReader, invalid
 
 _LARGEST_BODY_ON_LOOP = 100_000
 _LONGEST_CACHED_QUERY = 200
-_PROBLEMS_SHOWN = 5
 _JSON = (b"content-type", b"application/json")
 _encode = msgspec.json.Encoder().encode
 
@@ -35,14 +35,13 @@ _encode = msgspec.json.Encoder().encode
 class DirectRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         super().__init__(path, endpoint, **options)
-        self._query = get_type_hints(endpoint).get("query")
+        query = get_type_hints(endpoint).get("query")
+        self._query = QueryReader(query).read if query else None
         body = get_type_hints(endpoint, include_extras=True).get("body")
         self._body: TypeAdapter[Any] | None = TypeAdapter(body) if body else None
-        fields = self._query.model_json_schema()["properties"] if self._query else {}
-        self._repeatable = {name for name, schema in fields.items() if _is_array(schema)}
         self._takes_caller = "caller" in get_type_hints(endpoint)
         self._allowed = allowed_by(self.openapi_extra or {})
-        self._cached_query = lru_cache(256)(self._read_query)
+        self._cached_query = lru_cache(256)(self._query or bytes)
         self.app = self._answer
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -53,7 +52,7 @@ class DirectRoute(APIRoute):
                 arguments["caller"] = caller
             if self._query:
                 text = scope["query_string"]
-                read = self._read_query if len(text) > _LONGEST_CACHED_QUERY else self._cached_query
+                read = self._query if len(text) > _LONGEST_CACHED_QUERY else self._cached_query
                 arguments["query"] = read(text)
             if self._body:
                 arguments["body"] = await self._receive(Request(scope, receive), caller)
@@ -87,28 +86,12 @@ class DirectRoute(APIRoute):
             return await asyncio.to_thread(self._read_body, content)
         return self._read_body(content)
 
-    def _read_query(self, text: bytes) -> Any:
-        assert self._query
-        try:
-            pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
-            values: dict[str, Any] = {}
-            for name, value in pairs:
-                if name in self._repeatable:
-                    values.setdefault(name, []).append(value)
-                else:
-                    values[name] = value
-            return self._query.model_validate(values)
-        except UnicodeDecodeError:
-            raise InvalidInput("the query is not UTF-8") from None
-        except ValidationError as error:
-            raise _invalid(error) from None
-
     def _read_body(self, content: bytes) -> Any:
         assert self._body
         try:
             return self._body.validate_json(content, strict=True)
         except ValidationError as error:
-            raise _invalid(error) from None
+            raise invalid(error) from None
 
 
 class Shortcut:
@@ -149,10 +132,6 @@ async def _receive_body(request: Request, limit: int) -> bytes:
     return b"".join(pieces)
 
 
-def _is_array(schema: dict[str, Any]) -> bool:
-    return any(option.get("type") == "array" for option in schema.get("anyOf", [schema]))
-
-
 def _path_id(name: str, scope: Scope) -> Any:
     value = scope["path_params"][name]
     try:
@@ -163,13 +142,3 @@ def _path_id(name: str, scope: Scope) -> Any:
         raise InvalidInput(f"{name}: the id is not UTF-8") from None
     except ValueError as error:
         raise InvalidInput(f"{name}: {error}") from None
-
-
-def _invalid(error: ValidationError) -> InvalidInput:
-    """Names places and causes. It does not echo values, which may be huge or not encodable."""
-    problems = []
-    for problem in error.errors(include_url=False, include_input=False)[:_PROBLEMS_SHOWN]:
-        steps = (step for step in problem["loc"] if step not in (ONE, MANY))
-        place = ".".join(f"[{step}]" if isinstance(step, int) else step[:50] for step in steps)
-        problems.append(f"{place or 'body'}: {problem['msg'].removeprefix('Value error, ')}")
-    return InvalidInput("; ".join(problems))

@@ -13,7 +13,7 @@ class RateLimit:
         self._full_at: OrderedDict[str, float] = OrderedDict()
 
     def wait_for(self, caller: str) -> float:
-        """Take one request from the caller's bucket. If it is empty, the seconds until it is not."""
+        """Take one request from the caller's bucket. If it is empty, the seconds to wait."""
         now = time.monotonic()
         full_at = max(self._full_at.get(caller, now), now) + self._interval
         if full_at - now > 60 + 1e-6:

@@ -1,4 +1,4 @@
-"""The flags of every command that reads a ratings file."""
+"""The flags of every command that reads a user's file."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -22,6 +22,7 @@ _OPTIONS = (
     click.option("--decimal", type=click.Choice(get_args(DecimalMark)), help="The decimal mark."),
     click.option("--dates", type=click.Choice(get_args(DateStyle)), help="How dates are written."),
     click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--list-separator", help="What stands between an item's categories or tags."),
 )
 
 

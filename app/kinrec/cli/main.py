@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kinrec.cli import experiments, files, services, tables
+from kinrec.cli import experiments, exporting, importing, services, tables
 from kinrec.cli.console import log_to_stderr
 from kinrec.errors import KinrecError
 
@@ -28,5 +28,11 @@ def main() -> None:
     log_to_stderr()
 
 
-for _command in (*files.COMMANDS, *tables.COMMANDS, *experiments.COMMANDS, *services.COMMANDS):
+for _command in (
+    importing.import_,
+    exporting.export,
+    *tables.COMMANDS,
+    *experiments.COMMANDS,
+    *services.COMMANDS,
+):
     main.add_command(_command)

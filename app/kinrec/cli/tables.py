@@ -83,6 +83,10 @@ def status(as_json: bool) -> None:
         print_json(asdict(found))
         return
     click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
+    if found.catalogue:
+        click.echo(f"{found.catalogue:,} items in the catalogue")
+    if found.erasing:
+        click.echo("An erased id is still in Redis or its files, until the refresher removes it")
     click.echo("A refresher is running" if found.refresher else "No refresher is running")
     if found.tuned:
         click.echo(f"Recommendations use the tuned setting: {found.tuned}")

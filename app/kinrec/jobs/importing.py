@@ -1,6 +1,7 @@
 """Writing a validated file to the store, in chunks that count once however often they are sent."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,59 +31,82 @@ class Written(NamedTuple):
     superseded: int | None  # None if another process read or wrote some of the chunks
 
 
+class Chunks(NamedTuple):
+    """A file as log entries."""
+
+    digest: str
+    ends: list[int]  # how many rows have been sent after each chunk
+    encode: Callable[[int, int], bytes]  # the rows from one number up to another
+    # Ratings can be sent again harmlessly. Counts would add up again, so their record stays.
+    adds_up: bool = False
+
+
 def import_changes(
     replica: Replica, changes: Changes, file: str, progress: Progress | None = None
 ) -> Written:
     # Stable, so that repeats keep their order; by user, so that each chunk touches few rows.
     order = np.argsort(cell_keys(changes.users, changes.items), kind="stable")
-    digest, chunks = _digest(changes, order), -(-len(changes) // CHUNK_ROWS)
-    # Ratings can be sent again harmlessly. Counts would add up again, so their record stays.
-    adds_up = bool((changes.kinds == Kind.COUNT).any())
-    imports = replica.store.imports
+    chunks = Chunks(
+        _digest(changes, order),
+        [min(start + CHUNK_ROWS, len(changes)) for start in range(0, len(changes), CHUNK_ROWS)],
+        lambda start, end: encode_changes(changes.take(order[start:end]), imported=True),
+        bool((changes.kinds == Kind.COUNT).any()),
+    )
+    return write_chunks(replica, chunks, file, progress)
+
+
+def import_items(
+    replica: Replica,
+    ids: list[str],
+    patches: list[ItemPatch],
+    file: str,
+    progress: Progress | None = None,
+) -> None:
+    digest, ends, size = hashlib.sha256(), [], 0
+    for end, row in enumerate(map(msgspec.msgpack.encode, zip(ids, patches, strict=True)), 1):
+        digest.update(row)
+        if (size := size + len(row)) >= _ITEM_CHUNK_BYTES or end == len(ids):
+            ends.append(end)
+            size = 0
+    chunks = Chunks(
+        digest.hexdigest()[:32],
+        ends,
+        lambda start, end: ItemsEntry(ids[start:end], patches[start:end], replace=False).encoded(),
+    )
+    write_chunks(replica, chunks, file, progress)
+
+
+def write_chunks(replica: Replica, chunks: Chunks, file: str, progress: Progress | None) -> Written:
+    """Goes on where an earlier run with the same digest stopped."""
+    imports, count, bounds = replica.store.imports, len(chunks.ends), [0, *chunks.ends]
     replica.catch_up()
-    chunk = imports.chunks_done(digest)
-    if chunk and chunk == chunks:
+    chunk = imports.chunks_done(chunks.digest)
+    if chunk and chunk == count:
         return Written(True, 0)
 
     positions: list[int] = []
     effects: dict[int, Effect] = {}
     reported = 0
-    while chunk < chunks:
-        part = changes.take(order[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS])
-        record = ImportRecord(file, chunk + 1, chunks) if adds_up or chunk + 1 < chunks else None
-        position = imports.append(digest, chunk, encode_changes(part, imported=True), record)
+    while chunk < count:
+        body = chunks.encode(bounds[chunk], bounds[chunk + 1])
+        keeps_record = chunks.adds_up or chunk + 1 < count
+        record = ImportRecord(file, chunk + 1, count) if keeps_record else None
+        position = imports.append(chunks.digest, chunk, body, record)
         if position is None:  # another run of the same import got there first
-            chunk = imports.chunks_done(digest)
+            chunk = imports.chunks_done(chunks.digest)
             continue
         positions.append(position)
         chunk += 1
-        if chunk % _CHUNKS_PER_CATCH_UP == 0 or chunk == chunks:
+        if chunk % _CHUNKS_PER_CATCH_UP == 0 or chunk == count:
             effects |= replica.catch_up()
         if progress:
-            done = min(chunk * CHUNK_ROWS, len(changes))
-            progress(done - reported)
-            reported = done
+            progress(bounds[chunk] - reported)
+            reported = bounds[chunk]
 
     _compact_if_due(replica)
-    if len(positions) != chunks or not effects.keys() >= set(positions):
+    if len(positions) != count or not effects.keys() >= set(positions):
         return Written(False, None)
     return Written(False, sum(effects[position].superseded for position in positions))
-
-
-def import_items(
-    replica: Replica, ids: list[str], patches: list[ItemPatch], progress: Progress
-) -> None:
-    """Patches set values, so sending one again does no harm."""
-    start = size = 0
-    for end, patch in enumerate(patches, 1):
-        size += len(msgspec.msgpack.encode(patch))
-        if size >= _ITEM_CHUNK_BYTES or end == len(patches):
-            entry = ItemsEntry(ids[start:end], patches[start:end], replace=False)
-            replica.store.log.append([entry.encoded()])
-            progress(end - start)
-            start, size = end, 0
-    replica.catch_up()
-    _compact_if_due(replica)
 
 
 def _compact_if_due(replica: Replica) -> None:

@@ -73,11 +73,10 @@ def _merged(parts: list[list[tuple[str, int, float]]], count: int) -> list[tuple
 
 def _write(context: Context, entry: Answer, reasons: list[tuple[str, int, float]]) -> None:
     matrix, because, remainder = context.state.matrix, [], entry["score"]
+    ids = {"item": matrix.items.index.ids}
+    if not context.from_browser:
+        ids["user"] = matrix.users.index.ids
     for kind, row, size in reasons:
-        if kind == "item":
-            origin = matrix.items.index.ids[row]
-        else:
-            origin = None if context.from_browser else matrix.users.index.ids[row]
-        because.append({kind: origin, "contribution": size})
+        because.append({kind: ids[kind][row] if kind in ids else None, "contribution": size})
         remainder -= size
     entry["because"], entry["remainder"] = because, remainder

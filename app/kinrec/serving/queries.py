@@ -65,7 +65,7 @@ class PopularQuery(ItemsQuery):
 
 
 class TrendingQuery(PopularQuery):
-    window: Duration = Field("7d", validate_default=True, description="Such as 24h or 7d.")  # type: ignore[assignment]
+    window: Duration = Field("7d", validate_default=True, description="Such as 24h or 7d.")
 
 
 class NeighboursQuery(PageQuery):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.sparse import cells_in
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import EASE, Method
+from kinrec.errors import InvalidInput
 from kinrec.neighbours.table import TableSpec
 from kinrec.ranking.blend import Blend, Part
 from kinrec.ranking.recipe import TUNED, Recipe
@@ -33,7 +34,7 @@ def score(context: Context, person: Person | None, query: RecommendQuery) -> Sco
     # A made-up basket of one rare item would have its one buyer's history as the answer.
     # Item neighbourhoods are safe from that, by their minimum support.
     items_only = context.from_browser and person is not None and person.row is None
-    if context.state.recipes and (recipe := _recipe_for(context, query, items_only)):
+    if context.state.recipes and (recipe := recipe_for(context, query, items_only)):
         return _by_recipe(context, recipe, person, query.fresh)
     method = (
         "item" if items_only else query.method or default_method(context.settings, query.measure)
@@ -41,6 +42,8 @@ def score(context: Context, person: Person | None, query: RecommendQuery) -> Sco
     source = context.neighbourhoods(query.measure, method)
     measure, weights = source.spec.measure, None
     if query.weight_measure not in (None, measure):
+        if EASE in (measure, query.weight_measure):
+            raise InvalidInput("ease learns its own weights, so it takes no weight_measure")
         weights = context.neighbourhoods(query.weight_measure, method)
     if person is None:
         return Scoring(measure, method)
@@ -48,7 +51,7 @@ def score(context: Context, person: Person | None, query: RecommendQuery) -> Sco
     return Scoring(measure, method, source.stale, part.evidence, (part,))
 
 
-def _recipe_for(context: Context, query: RecommendQuery, items_only: bool) -> Recipe | None:
+def recipe_for(context: Context, query: RecommendQuery, items_only: bool = False) -> Recipe | None:
     """The applied one, unless the request makes a choice of its own or a table is missing."""
     recipe = context.state.recipe
     if not recipe or query.measure or query.method or query.weight_measure:

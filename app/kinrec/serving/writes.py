@@ -42,9 +42,8 @@ class Writes:
         weights = self._settings.event_weights
         for place, event in enumerate(events):
             if event.type not in weights:
-                raise InvalidInput(
-                    f"{_place(place, events)}type: {event.type!r} is not one of {', '.join(weights)}"
-                )
+                where, known = _place(place, events), ", ".join(weights)
+                raise InvalidInput(f"{where}type: {event.type!r} is not one of {known}")
         rows = [(e.user, e.item, weights[e.type] * e.quantity, e.timestamp) for e in events]
         keys = np.array([event_key(e.user, e.id) if e.id else NO_KEY for e in events], np.int64)
         body = encode_changes(Changes.from_rows(rows, Kind.COUNT), event_keys=keys)

@@ -9,7 +9,7 @@ class Keys:
 
     @property
     def meta(self) -> str:
-        """Hash: `format`, the log's `head`, the last `generation`, and the last erasure `scrubbed`."""
+        """Hash: `format`, the log's `head`, the last `generation` and erasure `scrubbed`."""
         return f"{self.prefix}:meta"
 
     @property

@@ -21,7 +21,8 @@ def comparison_report(source: str, description: str, results: list[Result]) -> s
     families = dict.fromkeys(_family(result.label.measure) for result in results)
     colours = dict(zip(families, _COLOURS * 2, strict=False))
     content = [tag("p", note) for note in (description, *recipe_notes(results))]
-    for method in [method for method in dict.fromkeys(map(_section, results)) if method] or [None]:
+    methods: list[str | None] = [each for each in dict.fromkeys(map(_section, results)) if each]
+    for method in methods or [None]:
         title = f"By similar {method}s" if method else "Plots"
         shown = [result for result in results if _section(result) in (method, None)]
         content += [tag("h2", title), *_plots(shown, colours)]

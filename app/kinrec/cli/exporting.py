@@ -1,0 +1,92 @@
+"""`kinrec export`."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from kinrec.cli.console import json_option, note, print_json, progress_bar, waiting
+from kinrec.errors import InvalidInput
+from kinrec.files.options import EXPORT_FORMATS
+
+if TYPE_CHECKING:
+    from kinrec.replica.state import State
+    from kinrec.settings import Settings
+
+
+class _Job(NamedTuple):
+    state: "State"
+    settings: "Settings"
+    file: str
+    format: str | None
+    query: str
+
+
+def _export_ratings(job: _Job) -> int:
+    from kinrec.files.export import write_ratings
+
+    ratings = job.state.matrix.contents()
+    with waiting("Writing"):
+        write_ratings(ratings, job.file, job.format)
+    return len(ratings)
+
+
+def _export_items(job: _Job) -> int:
+    from kinrec.files.item_export import write_items
+
+    ids, items = job.state.matrix.items.index.ids, job.state.catalogue.items
+    with waiting("Writing"):
+        write_items([ids[row] for row in items], list(items.values()), job.file, job.format)
+    return len(items)
+
+
+def _export_recommendations(job: _Job) -> int:
+    from kinrec.files.recommendation_export import write_recommendations
+    from kinrec.serving.everyone import recommend_to_everyone
+    from kinrec.serving.queries import RecommendQuery
+    from kinrec.serving.query_string import QueryReader
+
+    query = QueryReader(RecommendQuery, refuse_unknown=True).read(job.query.encode())
+    with progress_bar("Recommending", job.state.matrix.count("user"), "users") as progress:
+        lists = recommend_to_everyone(job.state, job.settings, query, progress)
+        return write_recommendations(lists, job.file, job.format)
+
+
+_KINDS = {
+    "ratings": _export_ratings,
+    "items": _export_items,
+    "recommendations": _export_recommendations,
+}
+
+
+@click.command()
+@click.argument("file", default="-")
+@click.option("--kind", type=click.Choice(list(_KINDS)), default="ratings", help="What to write.")
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(EXPORT_FORMATS),
+    help="By default, as FILE's name says, else CSV.",
+)
+@click.option(
+    "--query", default="", help="For recommendations, as in a URL: 'n=20&category=Drama'."
+)
+@json_option
+def export(file: str, kind: str, file_format: str | None, query: str, as_json: bool) -> None:
+    """Write the store's data, or everyone's recommendations, to FILE or standard output.
+
+    `import` reads the data back exactly.
+    """
+    from kinrec.cli.session import load_settings, loaded_replica
+
+    if as_json and file == "-":
+        raise InvalidInput("--json takes standard output for the report, so name a FILE")
+    if query and kind != "recommendations":
+        raise InvalidInput("--query goes with --kind recommendations")
+    settings = load_settings()
+    with loaded_replica(settings) as replica:
+        state = replica.state
+    count = _KINDS[kind](_Job(state, settings, file, file_format, query))
+    if as_json:
+        print_json({kind: count})
+    elif file != "-":
+        note(f"Wrote {count:,} {kind} to {click.format_filename(file)}")

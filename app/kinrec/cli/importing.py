@@ -1,0 +1,97 @@
+"""`kinrec import`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kinrec.cli.console import json_option, print_json, progress_bar, waiting
+from kinrec.cli.file_options import file_options, shown_name
+from kinrec.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from kinrec.files.items import ItemsFile
+    from kinrec.files.ratings import RatingsFile
+    from kinrec.settings import Settings
+
+# The JSON document, and the same for people.
+_Report = tuple[dict[str, Any], list[str]]
+
+
+def _import_ratings(settings: "Settings", file: str, options: ReadOptions) -> _Report:
+    from kinrec.cli.session import loaded_replica
+    from kinrec.files.ratings import read_ratings
+    from kinrec.jobs.importing import import_changes
+
+    with waiting("Reading"):
+        read = read_ratings(file, options)
+    with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
+        written = import_changes(replica, read.changes, shown_name(file), progress)
+
+    counts = [
+        (read.accepted, f"accepted, making {read.pairs:,} user and item pairs"),
+        (read.repeated, "of them repeated a pair"),
+        (read.not_above_zero, "of them not above zero"),
+    ]
+    if written.superseded:
+        counts.append((written.superseded, "of them superseded by another rating"))
+    counts.append((read.skipped, "skipped for having no user"))
+    report, lines = _report(read, counts, "pairs", "not_above_zero", "skipped")
+    if written.already_imported:
+        lines.append("These counts were imported before, so nothing was added.")
+    return report | written._asdict(), lines
+
+
+def _import_items(settings: "Settings", file: str, options: ReadOptions) -> _Report:
+    from kinrec.cli.session import loaded_replica
+    from kinrec.files.items import read_items
+    from kinrec.jobs.importing import import_items
+
+    with waiting("Reading"):
+        read = read_items(file, options)
+    with loaded_replica(settings) as replica, progress_bar("Writing", len(read.ids)) as progress:
+        import_items(replica, read.ids, read.patches, shown_name(file), progress)
+
+    counts = [
+        (read.accepted, f"accepted, describing {len(read.ids):,} items"),
+        (read.repeated, "of them repeated an item"),
+    ]
+    report, lines = _report(read, counts, "properties", "left_out")
+    for label, names in (("Left out", read.left_out), ("Properties", read.properties)):
+        if names:
+            lines.insert(1, f"{label}: {', '.join(names)}")
+    return report | {"items": len(read.ids), "skipped": 0}, lines
+
+
+def _report(read: "RatingsFile | ItemsFile", counts: list[tuple[int, str]], *more: str) -> _Report:
+    fields = ("rows", "accepted", "repeated", "rejected", *more, "columns", "encoding")
+    report = {field: getattr(read, field) for field in fields}
+    columns = ", ".join(f"{role} = {column}" for role, column in read.columns.items())
+    lines = [
+        f"Columns: {columns}" + (f" ({read.encoding})" if read.encoding else ""),
+        *(f"{count:>12,} {what}" for count, what in (*counts, (read.rejected, "rejected"))),
+        *(f"{'':13}{read.unit} {problem.line}: {problem.reason}" for problem in read.problems),
+    ]
+    return report | {"problems": [problem._asdict() for problem in read.problems]}, lines
+
+
+_KINDS = {"ratings": _import_ratings, "items": _import_items}
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--kind", type=click.Choice(list(_KINDS)), default="ratings", help="What FILE holds.")
+@file_options
+@json_option
+def import_(file: str, kind: str, read_options: ReadOptions, as_json: bool) -> None:
+    """Import CSV, JSON, JSON Lines, Parquet or xlsx; "-" is standard input.
+
+    The whole file is checked before anything is written. Options are needed only where the file
+    leaves a doubt.
+    """
+    from kinrec.cli.session import load_settings
+
+    report, lines = _KINDS[kind](load_settings(), file, read_options)
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(lines))
