@@ -6,8 +6,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field
 from typing_extensions import TypedDict
 
 from kinrec.api.tokens import DEFAULT_LIFETIME, MAX_LIFETIME
-from kinrec.data import item
-from kinrec.data.item import ItemPatch, properties_problem
+from kinrec.data.item import MAX_DESCRIPTION, MAX_LABELS, MAX_TITLE, ItemPatch, properties_problem
+from kinrec.errors import InvalidInput
 from kinrec.serving.fields import JsonId, Moment, Rating, Timestamp
 from kinrec.serving.queries import RecommendQuery
 from kinrec.serving.query_string import MANY, ONE
@@ -56,28 +56,40 @@ def _storable(properties: dict[str, Any]) -> dict[str, Any]:
     return properties
 
 
-_Labels = Annotated[list[JsonId], Field(max_length=item.MAX_LABELS)]
+_Labels = Annotated[list[JsonId], Field(max_length=MAX_LABELS)]
 
 
 @with_config(_CLOSED)
-class Description(TypedDict, total=False):
-    title: Annotated[str, Field(max_length=item.MAX_TITLE)] | None
-    description: Annotated[str, Field(max_length=item.MAX_DESCRIPTION)] | None
+class _Fields(TypedDict, total=False):
+    title: Annotated[str, Field(max_length=MAX_TITLE)] | None
+    description: Annotated[str, Field(max_length=MAX_DESCRIPTION)] | None
     categories: _Labels
     tags: _Labels
     properties: Annotated[dict[str, Any], AfterValidator(_storable)]
     hidden: bool
     available_from: Moment | None
     available_until: Moment | None
+    stale: Annotated[bool, Field(description="Ignored, so that what is read can be put back.")]
 
 
 @with_config(_CLOSED)
-class NewItem(Description):
+class Description(_Fields):
+    item: NotRequired[Annotated[JsonId, Field(description="If given, the id in the path.")]]
+
+
+@with_config(_CLOSED)
+class NewItem(_Fields):
     item: JsonId
 
 
-def as_patch(description: Description) -> ItemPatch:
-    fields: dict[str, Any] = {name: value for name, value in description.items() if name != "item"}
+def as_patch(item: str, description: Description | NewItem) -> ItemPatch:
+    fields: dict[str, Any] = dict(description)
+    fields.pop("stale", None)
+    if fields.pop("item", item) != item:
+        raise InvalidInput("item: the id in the body differs from the id in the path")
+    window = fields.get("available_from"), fields.get("available_until")
+    if None not in window and fields["available_until"] < fields["available_from"]:
+        raise InvalidInput(f"available_until: that of {item!r} is before its available_from")
     for name in fields.keys() & {"categories", "tags"}:
         fields[name] = tuple(dict.fromkeys(fields[name]))
     for name in fields.keys() & {"available_from", "available_until"}:

@@ -15,11 +15,10 @@ _CLOCK_SKEW = 60  # allowed to the minting machine's clock, except at expiry
 class Tokens:
     def __init__(self, settings: Settings, api_key: str) -> None:
         if settings.token_secret:
-            self._secret = settings.token_secret.get_secret_value().encode()
+            secret = settings.token_secret.get_secret_value().encode()
         else:  # a slow hash, since anyone with a token can test guesses of a weak key against it
-            self._secret = hashlib.scrypt(
-                api_key.encode(), salt=b"kinrec tokens", n=2**14, r=8, p=1
-            )
+            secret = hashlib.scrypt(api_key.encode(), salt=b"kinrec tokens", n=2**14, r=8, p=1)
+        self._secret = jwt.Key.from_secret(secret, "HS256")
 
     def mint(self, user: str, lifetime: int) -> dict[str, object]:
         expires_at = int(time.time()) + lifetime

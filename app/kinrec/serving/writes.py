@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.changes import NOW, Changes, Kind
-from kinrec.data.item import ItemPatch
+from kinrec.data.item import Item, ItemPatch, properties_problem
 from kinrec.data.recent_keys import NO_KEY, event_key
 from kinrec.errors import InvalidInput
 from kinrec.replica.replay import Effect
@@ -61,10 +61,19 @@ class Writes:
             deletion = Changes.from_rows([(user, item, 0.0, NOW)], Kind.DELETE)
             await self._live.write(encode_changes(deletion), even_if_full=True)
 
-    async def describe(self, ids: list[str], patches: list[ItemPatch], replace: bool) -> Answer:
+    async def replace_items(self, ids: list[str], patches: list[ItemPatch]) -> Answer:
         if ids:
-            await self._live.write(entries.ItemsEntry(ids, patches, replace).encoded())
+            await self._live.write(entries.ItemsEntry(ids, patches, replace=True).encoded())
         return {"accepted": len(ids)}
+
+    async def change_item(self, item: str, patch: ItemPatch) -> Answer:
+        if patch.properties:
+            await self._live.require_store()
+            present = await self._live.read(lambda state, _: _described(state, item))
+            if problem := properties_problem(patch.applied_to(present).properties):
+                raise InvalidInput(f"properties: with those that the item has, {problem}")
+        await self._live.write(entries.ItemsEntry([item], [patch], replace=False).encoded())
+        return {"accepted": 1}
 
     async def merge(self, visitor: str, user: str) -> Answer:
         effect = await self._live.write(entries.MergeEntry(visitor, user).encoded())
@@ -92,6 +101,11 @@ class Writes:
 
 def _place(place: int, batch: Sequence[object]) -> str:
     return f"[{place}]." if len(batch) > 1 else ""
+
+
+def _described(state: State, item: str) -> Item:
+    row = state.matrix.items.index.find(item)
+    return Item() if row is None else state.catalogue.get(row)
 
 
 def _has_rated(state: State, user: str, item: str) -> bool:

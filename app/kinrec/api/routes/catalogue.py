@@ -27,19 +27,19 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
     @route("PUT /items/{item}", responses.Accepted)
     async def replace_item(item: Item, body: Annotated[Description, _WHOLE]) -> Answer:
         """Set the item's entry. Fields that are left out return to their defaults."""
-        return await writes.describe([item], [as_patch(body)], replace=True)
+        return await writes.replace_items([item], [as_patch(item, body)])
 
     @route("PATCH /items/{item}", responses.Accepted)
     async def change_item(item: Item, body: Annotated[Description, _SOME]) -> Answer:
         """Change some fields, making the entry if need be. A property set to null is removed."""
-        return await writes.describe([item], [as_patch(body)], replace=False)
+        return await writes.change_item(item, as_patch(item, body))
 
     @route("POST /items", responses.Accepted)
     async def replace_items(body: Annotated[NewItems, _MANY]) -> Answer:
         """PUT for many items, all or nothing."""
         items = body if isinstance(body, list) else [body]
         ids = [entry["item"] for entry in items]
-        return await writes.describe(ids, [as_patch(entry) for entry in items], replace=True)
+        return await writes.replace_items(ids, list(map(as_patch, ids, items)))
 
     @route("DELETE /items/{item}", None)
     async def erase_item(item: Item) -> None:

@@ -1,0 +1,83 @@
+import pytest
+
+BLANK = {
+    **dict.fromkeys(("title", "description", "available_from", "available_until")),
+    "categories": [], "tags": [], "properties": {}, "hidden": False, "stale": False,
+}
+
+
+@pytest.fixture(scope="module")
+def server(module_deployment):
+    return module_deployment.serve("--no-refresher")
+
+
+def test_put_replaces_and_patch_merges(server):
+    first = {"title": "Tent", "tags": ["green"], "properties": {"price": 9, "poles": [1, {"a": 2}]}}
+    server.http.put("/items/a/b c", json=first)
+    assert server.get("/items/a/b c") == BLANK | first | {"item": "a/b c"}
+    server.http.patch("/items/a/b c", json={"hidden": True, "properties": {"poles": None, "kg": 2}})
+    merged = {"hidden": True, "properties": {"price": 9, "kg": 2}, "item": "a/b c"}
+    assert server.get("/items/a/b c") == BLANK | first | merged
+    server.http.put("/items/a/b c", json={"available_from": "1970-01-02T00:00:00Z"})
+    assert server.get("/items/a/b c") == BLANK | {"item": "a/b c", "available_from": 86_400}
+
+
+def test_what_is_read_can_be_put_back(server):
+    entry = {"title": "Map", "available_until": 1_900_000_000.5, "properties": {"price": 2}}
+    server.http.put("/items/map", json=entry)
+    read = server.get("/items/map")
+    assert server.http.put("/items/map", json=read).is_success
+    assert server.http.post("/items", json=[read]).is_success
+    assert server.get("/items/map") == read
+    assert "differs" in server.http.put("/items/atlas", json=read).json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"titel": "x"}, "titel"),
+        ({"categories": "books"}, "categories"),
+        ({"hidden": "no"}, "hidden"),
+        ({"available_from": "soon"}, "available_from"),
+        ({"available_from": "2030-01-02", "available_until": "2030-01-01"}, "available_until"),
+        ({"properties": {"a": [[[[[[[[[1]]]]]]]]]}}, "nested"),
+        ({"properties": {"a": "x" * 70_000}}, "bytes"),
+    ],
+)
+def test_one_bad_entry_refuses_the_batch(server, fields, cause):
+    response = server.http.post("/items", json=[{"item": "good"}, {"item": "bad", **fields}])
+    assert (response.status_code, cause in response.json()["detail"]) == (422, True)
+    assert server.http.get("/items/good").status_code == 404
+
+
+def test_patches_cannot_grow_an_item_beyond_the_limits(server):
+    statuses = [
+        server.http.patch("/items/big", json={"properties": {name: "x" * 40_000}}).status_code
+        for name in "aba"
+    ]
+    assert statuses == [200, 422, 200]
+
+
+@pytest.mark.parametrize(
+    ("file", "count", "item", "title", "category"),
+    [
+        ("ml-100k/u.item", 1682, "543", "Misérables, Les (1995)", None),
+        ("ml-1m/movies.dat", 3883, "1795", "Callejón de los milagros, El (1995)", "Drama"),
+        ("ml-latest-small/movies.csv", 9742, "73", "Misérables, Les (1995)", "War"),
+        (
+            "movietweetings/movies.dat",
+            10506,
+            "0211915",
+            "Le fabuleux destin d'Amélie Poulain (2001)",
+            "Comedy",
+        ),
+    ],
+)
+def test_film_files_import(
+    server, module_deployment, test_data, file, count, item, title, category
+):
+    report = module_deployment.json("import", "--kind", "items", test_data / file)
+    assert (report["items"], report["rejected"]) == (count, 0)
+    entry = server.get(f"/items/{item}")
+    assert entry["title"] == title
+    assert category is None or category in entry["categories"]
