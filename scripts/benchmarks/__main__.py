@@ -13,7 +13,10 @@ from scripts.benchmarks.datasets import SHAPES
 # Each names a function here that takes the chosen shapes of data and yields rows of figures.
 BENCHMARKS = {
     "neighbours": "neighbours.run",
-    "requests": "throughput.run",
+    "requests": "throughput.reads",
+    "writes": "throughput.writes",
+    "features": "features.run",
+    "commands": "commands.run",
     "settling": "freshness.settling",
     "load": "freshness.load",
     "memory": "freshness.memory",

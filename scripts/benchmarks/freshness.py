@@ -11,13 +11,13 @@ import numpy as np
 import psutil
 
 from scripts.benchmarks import datasets
-from scripts.benchmarks.serving import built_store, wrk
+from scripts.benchmarks.serving import built_store, gets, wrk
 from service_tests.support.processes import wait_for
 
 WRITES_PER_SECOND = 200
 
 
-def _ratings(shape, overwriting=False):
+def random_ratings(shape, overwriting=False):
     """Endless. Users and items are drawn as often as they occur in the data."""
     cells, random = datasets.load(shape).tocoo(), np.random.default_rng(1)
     while True:
@@ -41,7 +41,7 @@ def settling(shapes):
             started = time.perf_counter()
             compute = sum(table["compute_seconds"] for table in store.deployment.json("build"))
             command = time.perf_counter() - started
-            server, ratings, times = _ready_server(store), _ratings(shape), []
+            server, ratings, times = _ready_server(store), random_ratings(shape), []
             for _ in range(100):
                 time.sleep(0.1)
                 started = time.perf_counter()
@@ -98,9 +98,9 @@ def load(shapes, seconds=30):
     for shape in shapes:
         with built_store(shape) as store, ThreadPoolExecutor(2) as pool:
             server = _ready_server(store)
-            reading = (server.url, "/recommend/%d", datasets.load(shape).shape[0])
+            reading = (server.url, gets("/recommend/%d", datasets.load(shape).shape[0]))
             idle = wrk(*reading, seconds)
-            writes = pool.submit(_write_steadily, server.port, _ratings(shape), seconds)
+            writes = pool.submit(_write_steadily, server.port, random_ratings(shape), seconds)
             reads = pool.submit(wrk, *reading, seconds)
             statuses = _sample_while(writes, lambda server=server: server.get("/status"), 0.25)
             halves = np.array_split([status["stale"] for status in statuses], 2)
@@ -128,7 +128,7 @@ def memory(shapes, minutes=10):
                 used = redis.info("memory")["used_memory"]
                 return [used, *(process.memory_info().rss for process in processes)]
 
-            ratings = _ratings(shape, overwriting=True)
+            ratings = random_ratings(shape, overwriting=True)
             writes = pool.submit(_write_steadily, server.port, ratings, minutes * 60)
             fifths = np.array_split(np.array(_sample_while(writes, sample, 1)) / 2**20, 5)
             for column, name in enumerate(("redis", "api", "refresher")):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,22 +12,28 @@ from types import SimpleNamespace
 import psutil
 
 from scripts.benchmarks import datasets
-from service_tests.support.processes import Deployment, RedisServer
+from service_tests.support.processes import Deployment, RedisServer, Server, free_port, wait_for
 
 
 @contextmanager
-def built_store(shape):
-    """The data imported and built, in a Redis that syncs every write."""
+def empty_store():
+    """In a Redis that syncs every write."""
     with tempfile.TemporaryDirectory() as folder:
         redis = RedisServer(Path(folder, "redis")).start()
         deployment = Deployment(folder, redis_url=redis.url)
         try:
-            deployment.run("import", datasets.write_csv(shape, Path(folder, "ratings.csv")))
-            tables = deployment.json("build")
-            yield SimpleNamespace(redis=redis, deployment=deployment, tables=tables)
+            yield SimpleNamespace(redis=redis, deployment=deployment, folder=Path(folder))
         finally:
             deployment.close()
             redis.kill()
+
+
+@contextmanager
+def built_store(shape):
+    with empty_store() as store:
+        store.deployment.run("import", datasets.write_csv(shape, store.folder / "ratings.csv"))
+        store.tables = store.deployment.json("build")
+        yield store
 
 
 def pin(process, core):
@@ -35,12 +42,54 @@ def pin(process, core):
         os.sched_setaffinity(thread.id, {core})
 
 
-def wrk(url, path, ids, seconds, connections=32, core=None):
-    """GETs `path`, with a random number below `ids` in place of %d."""
-    script = Path(__file__).with_name("random_ids.lua")
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script, url, path, str(ids)]
+def gets(path, ids):
+    """A request for each number below `ids`, which takes the place of %d."""
+    return [f"GET {path % number}" for number in range(ids)]
+
+
+def wrk(url, requests, seconds, core=None):
+    """Sends `requests` at random on 32 connections. Each is "METHOD path", and perhaps a body."""
+    script = Path(__file__).with_name("requests.lua")
     pinned = [] if core is None else ["taskset", "-c", str(core)]
-    output = subprocess.run([*pinned, *command], capture_output=True, text=True, check=True).stdout
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(*requests, sep="\n", file=file, flush=True)
+        options = ["-t1", "-c32", f"-d{seconds}s", "--timeout=30s", "-s", script]
+        output = subprocess.check_output([*pinned, "wrk", *options, url, file.name], text=True)
     figures = json.loads(output.splitlines()[-1])
     assert not figures.pop("failures"), output
     return figures
+
+
+def measure(server, requests):
+    """From the second core, after a warm-up."""
+    wrk(server.url, requests, 1, core=1)
+    return wrk(server.url, requests, int(os.environ.get("WRK_SECONDS", "4")), core=1)
+
+
+def beside(ours, peer):
+    peers = {f"peer_{name}": value for name, value in peer.items()}
+    return {**ours, **peers, "times_peer": ours["rate"] / peer["rate"]}
+
+
+@contextmanager
+def on_one_core(store):
+    """The API without a refresher, sharing the first core with Redis."""
+    server = store.deployment.serve("--no-refresher")
+    try:
+        pin(server.process, 0)
+        pin(store.redis.process, 0)
+        yield server
+    finally:
+        server.kill()
+
+
+@contextmanager
+def peer_server(folder, *arguments):
+    command = [sys.executable, "-m", "scripts.benchmarks.peer_server", *arguments]
+    peer = Server(command, dict(os.environ), folder / "peer.log", free_port())
+    try:
+        wait_for(lambda: peer.answers("/empty/0"), "the peer", 600)
+        pin(peer.process, 0)
+        yield peer
+    finally:
+        peer.kill()

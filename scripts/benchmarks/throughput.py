@@ -1,43 +1,51 @@
-"""Requests a second on one core, which kinrec shares with Redis. wrk has the other."""
+"""Requests a second on one core, which the server shares with Redis. wrk has the other."""
 
-import os
-import sys
+import json
+from itertools import islice
 
 from scripts.benchmarks import datasets
-from scripts.benchmarks.serving import built_store, pin, wrk
-from service_tests.support.processes import Server, free_port, wait_for
+from scripts.benchmarks.freshness import random_ratings
+from scripts.benchmarks.serving import (
+    beside,
+    built_store,
+    empty_store,
+    gets,
+    measure,
+    on_one_core,
+    peer_server,
+    pin,
+)
 
 
-def _measure(server, path, ids):
-    wrk(server.url, path, ids, 1, core=1)
-    return wrk(server.url, path, ids, 5, core=1)
-
-
-def _peer_figures(shape, users, folder):
-    command = [sys.executable, "-m", "scripts.benchmarks.peer_server", shape]
-    peer = Server(command, dict(os.environ), folder / "peer.log", free_port())
-    try:
-        wait_for(lambda: peer.answers("/empty/0"), "the peer", 600)
-        pin(peer.process, 0)
-        return [_measure(peer, path, users) for path in ("/recommend/%d?n=10", "/empty/%d")]
-    finally:
-        peer.kill()
-
-
-def run(shapes):
+def reads(shapes):
     for shape in shapes:
         users, items = datasets.load(shape).shape
         with built_store(shape) as store:
-            implicit, empty = _peer_figures(shape, users, store.deployment.folder)
-            server = store.deployment.serve("--no-refresher")
-            pin(server.process, 0)
+            with peer_server(store.folder, "--data", shape) as peer:
+                implicit = measure(peer, gets("/recommend/%d?n=10", users))
+                empty = measure(peer, gets("/empty/%d", users))
+            with on_one_core(store) as server:
+                for path, ids, theirs in (
+                    ("/recommend/%d?n=10", users, implicit),
+                    ("/recommend/%d?n=10&method=item", users, implicit),
+                    ("/similar/%d?n=10", items, empty),
+                ):
+                    ours = measure(server, gets(path, ids))
+                    yield {"data": shape, "path": path, **beside(ours, theirs)}
+
+
+def writes(shapes):
+    """Both Redis servers sync every write, and kinrec's already holds the data."""
+    for shape in shapes:
+        ratings = random_ratings(shape)
+        workloads = {
+            1: [f"POST /ratings {json.dumps(one)}" for one in islice(ratings, 100_000)],
+            1000: [f"POST /ratings {json.dumps([*islice(ratings, 1000)])}" for _ in range(500)],
+        }
+        with empty_store() as store, peer_server(store.folder, "--redis", store.redis.url) as peer:
             pin(store.redis.process, 0)
-            for path, ids, peer in (
-                ("/recommend/%d?n=10", users, implicit),
-                ("/recommend/%d?n=10&method=item", users, implicit),
-                ("/similar/%d?n=10", items, empty),
-            ):
-                ours = _measure(server, path, ids)
-                peers = {f"peer_{name}": value for name, value in peer.items()}
-                ratio = ours["rate"] / peer["rate"]
-                yield {"data": shape, "path": path, **ours, **peers, "times_peer": ratio}
+            theirs = {size: measure(peer, requests) for size, requests in workloads.items()}
+        with built_store(shape) as store, on_one_core(store) as server:
+            for size, requests in workloads.items():
+                ours = measure(server, requests)
+                yield {"data": shape, "batch": size, **beside(ours, theirs[size])}

@@ -1,0 +1,68 @@
+"""What filters, details, explanations and baskets cost, beside a plain request."""
+
+import json
+
+import numpy as np
+
+from scripts.benchmarks import datasets
+from scripts.benchmarks.serving import built_store, gets, measure, on_one_core
+
+_CATEGORIES = 20
+_QUERIES = {
+    "one category in 20": "category=c3",
+    "category and price": "category=c3&where=price%3C50",
+    "one tag in 1,000": "tag=t3",
+    "two per category": "max_per_category=2",
+    "details": "details=true",
+    "explained": "explain=true",
+    "page 5": "offset=40",
+}
+
+
+def _write_catalogue(items, file):
+    random = np.random.default_rng(0)
+    with file.open("w") as lines:
+        for item in range(items):
+            entry = {
+                "item": str(item),
+                "title": f"Product number {item}",
+                "categories": [f"c{random.integers(_CATEGORIES)}"],
+                "tags": [f"t{random.integers(1000)}"],
+                "price": int(random.integers(100)),
+                "hidden": bool(random.random() < 0.02),
+            }
+            print(json.dumps(entry), file=lines)
+    return file
+
+
+def _baskets(shape, **options):
+    """Up to five items of one real user each."""
+    matrix, random = datasets.load(shape), np.random.default_rng(0)
+    for user in random.integers(matrix.shape[0], size=5000):
+        items = random.permutation(matrix[user].indices)[:5].tolist()
+        body = {"ratings": [{"item": item} for item in items], **options}
+        yield f"POST /recommend {json.dumps(body)}"
+
+
+def run(shapes):
+    for shape in shapes:
+        users, items = datasets.load(shape).shape
+        workloads = {
+            "plain": gets("/recommend/%d", users),
+            **{
+                name: gets("/recommend/%d?" + query.replace("%", "%%"), users)
+                for name, query in _QUERIES.items()
+            },
+            "basket": [*_baskets(shape)],
+            "basket, by items": [*_baskets(shape, method="item")],
+            "popular in a category": ["GET /popular?category=c3"],
+        }
+        with built_store(shape) as store:
+            file = _write_catalogue(items, store.folder / "items.jsonl")
+            store.deployment.run("import", "--kind", "items", file)
+            with on_one_core(store) as server:
+                rates = {}
+                for name, requests in workloads.items():
+                    rates[name] = measure(server, requests)["rate"]
+                    share = rates[name] / rates["plain"]
+                    yield {"data": shape, "request": name, "rate": rates[name], "of_plain": share}
