@@ -1,6 +1,7 @@
 import pytest
 
 from service_tests.support.browser import browser_page
+from service_tests.support.reports import saved_report
 from service_tests.support.tastes import drifting_rows, write_csv
 
 ROWS = drifting_rows()
@@ -17,7 +18,9 @@ def test_a_file_and_the_store_give_the_same_rows(deployment, ratings_file):
 
     from_file = deployment.json("evaluate", ratings_file, *flags)
 
+    assert saved_report(deployment, "evaluate") is None
     assert deployment.json("evaluate", *flags) == from_file
+    assert saved_report(deployment, "evaluate")["rows"] == from_file
     rows = {(row["measure"], row["method"], row["k"]): row for row in from_file}
     assert len(rows) == 2 * 14 + 2
     assert rows["ease", "item", 500]["ndcg"] > rows["popular", None, None]["ndcg"]

@@ -68,6 +68,9 @@ def run_evaluate(flags: EvaluateFlags) -> None:
         print_json([row.as_json() for row in results if is_asked or row.label != BASELINE])
     else:
         print_results(description, results)
+    # The name of a test file stays out of the store: it could hold an id.
+    kept = describe(results, protocol, "a test file") if flags.test else description
+    flags.keep("evaluate", {"description": kept, "rows": [row.as_json() for row in results]})
     if flags.html:
         _write(flags.html, comparison_report(source.name, description, results))
 

@@ -78,7 +78,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def evaluate(**flags: Any) -> None:
     """Measure accuracy, diversity and novelty on held-out ratings of FILE, or of the store.
 
-    The measure `auto` tunes on the training part first. Nothing in the store changes.
+    The measure `auto` tunes on the training part first. The service's answers do not change.
     """
     from kinrec.cli.evaluate import EvaluateFlags, run_evaluate
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from kinrec.cli.console import waiting
-from kinrec.errors import InvalidInput
+from kinrec.cli.console import note, waiting
+from kinrec.errors import InvalidInput, KinrecError
 from kinrec.neighbours.specs import known_measure
 from kinrec.replica.follower import Replica
 from kinrec.replica.warm_up import warm_up
 from kinrec.settings import Settings
 from kinrec.store.access import open_store
+from kinrec.store.reports import ReportKind
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -29,6 +30,15 @@ def loaded_replica(settings: Settings) -> Iterator[Replica]:
         with waiting("Loading the store"):
             replica.catch_up()
         yield replica
+
+
+def save_report(settings: Settings, kind: ReportKind, document: dict[str, Any]) -> None:
+    """A store that refuses it, such as a read-only replica, does not cost the result."""
+    try:
+        with open_store(settings) as store:
+            store.reports.save(kind, document)
+    except KinrecError as error:
+        note(f"The result was not saved for the dashboard: {error}")
 
 
 def compile_kernels() -> None:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from kinrec.cli.console import note, print_table, waiting
 from kinrec.cli.file_options import shown_name
-from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
+from kinrec.cli.session import compile_kernels, load_settings, loaded_replica, save_report
 from kinrec.data.changes import Changes
 from kinrec.evaluation.comparison import Result
 from kinrec.evaluation.experiment import Experiment
@@ -26,6 +26,7 @@ from kinrec.ranking.recipe import Recipe
 from kinrec.replica.plan import configured_spec
 from kinrec.replica.state import State
 from kinrec.settings import Settings
+from kinrec.store.reports import ReportKind
 
 
 class Source(NamedTuple):
@@ -70,6 +71,11 @@ class Study:
     def read(self, file: str) -> Changes:
         with waiting("Reading"):
             return merged(read_ratings(file, self.read_options).changes)
+
+    def keep(self, kind: ReportKind, document: dict[str, Any]) -> None:
+        """For the dashboard, if it is about the store."""
+        if self.file is None:
+            save_report(self.settings, kind, document)
 
     def search(self, protocol: Protocol, split: Split, rivals: list[Recipe]) -> Search:
         return Search(protocol, split, self.settings.min_support, self.cores, rivals, _note_lead)

@@ -38,11 +38,16 @@ def run_tune(flags: TuneFlags) -> None:
     if not tuning.found.finished:
         note("Time cut the search short. A larger --budget may find a better setting.")
     applied = _conclude(flags, tuning)
+    report = {
+        "description": description,
+        "applied": applied,
+        "finished": tuning.found.finished,
+        **{result.label.measure: result.as_json() for result in results},
+        "trials": [{"recipe": str(recipe), "ndcg": ndcg} for recipe, ndcg in tuning.found.trials],
+    }
     if flags.as_json:
-        trials = [{"recipe": str(recipe), "ndcg": ndcg} for recipe, ndcg in tuning.found.trials]
-        report = {"description": description, "applied": applied, "finished": tuning.found.finished}
-        rows = {result.label.measure: result.as_json() for result in results}
-        print_json(report | rows | {"trials": trials})
+        print_json(report)
+    flags.keep("tune", report)
 
 
 def _search(flags: TuneFlags) -> tuple[Tuning, str]:

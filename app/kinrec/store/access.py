@@ -11,6 +11,7 @@ from kinrec.store.lease import Lease
 from kinrec.store.log import Log
 from kinrec.store.parts import Parts
 from kinrec.store.private.client import private_redis
+from kinrec.store.reports import Reports
 from kinrec.store.safety import check_redis
 from kinrec.store.scrubbing import Scrubber
 
@@ -23,6 +24,7 @@ class Store:
         self.log = Log(connection)
         self.parts = Parts(connection)
         self.imports = Imports(connection)
+        self.reports = Reports(connection)
         self.lease = Lease(connection)
         self.scrubber = Scrubber(connection)
         self._allow_unsafe = allow_unsafe

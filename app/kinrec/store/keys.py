@@ -32,6 +32,11 @@ class Keys:
         """String that expires: the refresher in charge."""
         return f"{self.prefix}:lease"
 
+    @property
+    def reports(self) -> str:
+        """Hash: each kind of experiment, and its latest result."""
+        return f"{self.prefix}:reports"
+
     def part(self, name: str) -> str:
         """Hash: a snapshot of the ratings or of one table, in numbered chunks."""
         return f"{self.prefix}:part:{name}"
