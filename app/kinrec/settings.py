@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -38,6 +38,8 @@ class Settings(BaseSettings):
     refresher: bool = True
     api_key: SecretStr | None = None
     api_key_file: Path | None = None
+    log_format: Literal["auto", "json", "text"] = "auto"
+    access_log: bool = False
 
     event_weights: Annotated[dict[str, _Weight], NoDecode] = _EVENT_WEIGHTS
     cors_origins: Annotated[list[str], NoDecode] = []

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from functools import cache, partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -18,7 +19,8 @@ from kinrec.api.callers import Credential
 from kinrec.api.direct_route import DirectRoute, Shortcut
 from kinrec.api.gate import Gate
 from kinrec.api.keys import find_api_key
-from kinrec.api.routes import catalogue, lists, ratings
+from kinrec.api.monitor import Monitor
+from kinrec.api.routes import catalogue, lists, monitoring, ratings
 from kinrec.api.routes import service as service_routes
 from kinrec.api.tokens import Tokens
 from kinrec.replica.warm_up import warm_up
@@ -29,7 +31,9 @@ from kinrec.settings import Settings
 from kinrec.store.access import Store
 
 
-def create_app(settings: Settings, store: Store, resources: AbstractContextManager[Any]) -> ASGIApp:
+def create_app(
+    settings: Settings, store: Store, resources: AbstractContextManager[Any], tally_file: Path
+) -> ASGIApp:
     """`resources` are released when the server stops."""
     live = LiveState(store)
 
@@ -38,7 +42,7 @@ def create_app(settings: Settings, store: Store, resources: AbstractContextManag
         with resources:
             await asyncio.to_thread(warm_up)
             gc.freeze()  # or each full collection walks the compiler's objects, amid requests
-            async with live.running():
+            async with live.running(), meter.sampling():
                 yield
 
     app = FastAPIOffline(
@@ -59,17 +63,19 @@ def create_app(settings: Settings, store: Store, resources: AbstractContextManag
     for section in (lists, ratings, catalogue):
         section.add_routes(app, service, writes)
     service_routes.add_routes(app, service, tokens)
+    meter = monitoring.add_routes(app, service, tally_file, settings.workers)
     app.openapi = cache(partial(_document, app.openapi, bool(key)))  # type: ignore[method-assign]
 
     gated = Gate(Shortcut(app), settings, key, tokens)
+    monitored = Monitor(gated, meter.tally, settings.access_log)
     if not settings.cors_origins:
-        return gated
+        return monitored
     return CORSMiddleware(
-        gated,
+        monitored,
         allow_origins=settings.cors_origins,
         allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization"],
-        expose_headers=["Retry-After"],
+        allow_headers=["Authorization", "X-Request-ID"],
+        expose_headers=["Retry-After", "X-Request-ID"],
         max_age=7200,
     )
 

@@ -16,12 +16,14 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from kinrec.api.bodies import MAX_BODY_BYTES
 from kinrec.api.callers import BROWSER_BODY_BYTES, Credential, Identity, allowed_by
 from kinrec.api.errors import Forbidden, TooLarge, explain
 from kinrec.api.gate import CALLER
+from kinrec.api.monitor import ROUTE
 from kinrec.errors import InvalidInput, KinrecError
 from kinrec.serving.fields import as_id
 from kinrec.serving.query_string import QueryReader, invalid
@@ -43,8 +45,10 @@ class DirectRoute(APIRoute):
         self._allowed = allowed_by(self.openapi_extra or {})
         self._cached_query = lru_cache(256)(self._query or bytes)
         self.app = self._answer
+        self.line = f"{min(self.methods or ())} {self.path_format}"
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[ROUTE] = self.line
         try:
             caller = self._admit(scope[CALLER])
             arguments = {name: _path_id(name, scope) for name in scope["path_params"]}
@@ -61,6 +65,8 @@ class DirectRoute(APIRoute):
             return await explain(error)(scope, receive, send)
         except ClientDisconnect:
             return None
+        if isinstance(answer, Response):
+            return await answer(scope, receive, send)
         if answer is None:
             status, headers, content = 204, [], b""
         else:

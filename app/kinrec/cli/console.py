@@ -1,7 +1,6 @@
 """Standard output carries the result. Progress and logs go to standard error."""
 
 import json
-import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,12 +8,9 @@ from typing import Any
 
 import click
 
+from kinrec.cli.logs import logs_are_json
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-
-
-def log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("kinrec").setLevel(logging.INFO)
 
 
 def note(message: str) -> None:
@@ -52,6 +48,12 @@ def waiting(label: str) -> Iterator[None]:
     from kinrec.store.heartbeat import heartbeat
 
     interval = 0.5 if sys.stderr.isatty() else 5
-    bar = tqdm(desc=label, bar_format="{desc}… {elapsed}", delay=1.5, mininterval=interval)
+    bar = tqdm(
+        desc=label,
+        bar_format="{desc}… {elapsed}",
+        delay=1.5,
+        mininterval=interval,
+        disable=logs_are_json(),
+    )
     with bar, heartbeat(bar.update, 0.5):
         yield

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kinrec.cli import experiments, exporting, importing, services, tables
-from kinrec.cli.console import log_to_stderr
+from kinrec.cli.logs import log_to_stderr
 from kinrec.errors import KinrecError
 
 

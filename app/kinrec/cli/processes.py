@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 
-from kinrec.cli.console import log_to_stderr
+from kinrec.cli.logs import log_to_stderr
 from kinrec.cli.session import compile_kernels
 from kinrec.errors import KinrecError
 from kinrec.jobs.refresher import Refresher
@@ -40,6 +40,7 @@ def end_with_parent() -> None:
 
 
 def run_refresher(settings: Settings) -> None:
+    log_to_stderr(settings.log_format)
     exit_cleanly_on_signals()
     os.nice(10)  # requests come first where they share a core
     with open_store(settings, timeout=10) as store:
@@ -74,9 +75,9 @@ def refresher_beside(settings: Settings) -> Iterator[None]:
 
 
 def _refresh_as_child(settings: Settings) -> None:
-    log_to_stderr()
     end_with_parent()
     try:
         run_refresher(settings)
     except KinrecError as error:
-        sys.exit(f"The refresher cannot run: {error}")
+        _logger.error("The refresher cannot run: %s", error)
+        sys.exit(1)

@@ -7,13 +7,15 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from kinrec.api.app import create_app
 from kinrec.api.keys import check_exposure
-from kinrec.cli.console import log_to_stderr
+from kinrec.cli.logs import log_to_stderr
 from kinrec.cli.processes import end_with_parent, exit_cleanly_on_signals, refresher_beside
 from kinrec.cli.session import compile_kernels
 from kinrec.errors import InvalidInput, StoreUnavailable
@@ -24,6 +26,7 @@ from kinrec.store.access import open_store
 _REDIS_TIMEOUT = 2
 _DRAIN_SECONDS = 8  # inside the ten that Docker allows
 _WORKER_SILENCE_SECONDS = 60  # loading a large store can hold the GIL beyond uvicorn's five
+_TALLY_FILE = "_KINREC_TALLY_FILE"  # the environment is all that uvicorn passes to its workers
 
 
 def check_address(settings: Settings) -> None:
@@ -39,12 +42,15 @@ def check_address(settings: Settings) -> None:
 
 def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve until a signal comes. `announce` gets the URL once requests are answered."""
+    log_to_stderr(settings.log_format)
     exit_cleanly_on_signals()
     os.environ.update(settings.as_environment())
     with ExitStack() as stack:
         store = stack.enter_context(open_store(settings, _REDIS_TIMEOUT))
         with suppress(StoreUnavailable):  # the workers wait for it, and check it when it comes
             store.check(quietly=True)
+        tally = stack.enter_context(NamedTemporaryFile(prefix="kinrec-requests-"))
+        os.environ[_TALLY_FILE] = tally.name
         compile_kernels()  # once, rather than in every child
         if settings.refresher:
             stack.enter_context(refresher_beside(settings))
@@ -57,6 +63,7 @@ def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
             workers=settings.workers,
             ws="none",
             lifespan="on",
+            log_config=None,
             log_level="warning",
             access_log=False,
             server_header=False,
@@ -68,11 +75,11 @@ def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
 
 
 def worker_app() -> ASGIApp:
-    log_to_stderr()
     end_with_parent()
     settings, resources = Settings.load(), ExitStack()
+    log_to_stderr(settings.log_format)
     store = resources.enter_context(open_store(settings, _REDIS_TIMEOUT))
-    return create_app(settings, store, resources)
+    return create_app(settings, store, resources, Path(os.environ[_TALLY_FILE]))
 
 
 def _announce(settings: Settings, announce: Callable[[str], None]) -> None:

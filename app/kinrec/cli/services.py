@@ -1,12 +1,15 @@
 """`kinrec serve`, `kinrec worker` and `kinrec demo`."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from kinrec.cli.console import json_option, note, print_json
+from kinrec.cli.console import json_option, print_json
 from kinrec.errors import InvalidInput
+
+_logger = logging.getLogger(__name__)
 
 
 def _address_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -25,7 +28,9 @@ def serve(no_refresher: bool, **flags: Any) -> None:
 
     settings = load_settings(refresher=False if no_refresher else None, **flags)
     check_address(settings)
-    run_server(settings, lambda url: note(f"Serving on {url}; the routes are at {url}/docs"))
+    run_server(
+        settings, lambda url: _logger.info("Serving on %s; the routes are at %s/docs", url, url)
+    )
 
 
 @click.command()

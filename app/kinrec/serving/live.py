@@ -136,7 +136,7 @@ class LiveState:
                 self._note(error)
             except Exception as error:  # this task must outlive any fault, or every request hangs
                 _logger.exception("Following the store failed")
-                self._note(StoreUnavailable(f"following the store failed: {error!r}"))
+                self._note(StoreUnavailable(f"following the store failed: {type(error).__name__}"))
             if isinstance(self.failure, StoreSilent):
                 waiters += self._take_round()[0]  # spare the latecomers a second timeout
             for waiter in waiters:

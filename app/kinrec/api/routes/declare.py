@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Body, FastAPI, Path
+from starlette.responses import JSONResponse, Response
 
 from kinrec.api.callers import Credential, open_to
 from kinrec.api.responses import errors
@@ -36,6 +37,7 @@ class Section:
         answers: type | None,
         *credentials: Credential,
         fails: tuple[int, ...] = (),
+        sent_as: type[Response] = JSONResponse,
     ) -> Callable[[_Endpoint], _Endpoint]:
         """`line` is as in "GET /similar/{item}". The API key is allowed besides `credentials`."""
         method, path = line.split()
@@ -50,6 +52,7 @@ class Section:
             tags=[self._tag],
             status_code=200 if answers else 204,
             response_model=answers,
+            response_class=sent_as,
             responses=errors(*sorted(statuses)),
             openapi_extra=open_to(*credentials),
         )

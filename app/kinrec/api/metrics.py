@@ -1,0 +1,69 @@
+"""The tally and the status in Prometheus's text format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from kinrec.api.tally import EDGES, Tally
+from kinrec.serving.status import Status
+
+_BOUNDS = (*map(str, EDGES), "+Inf")
+
+
+@dataclass
+class Metrics(Collector):
+    tally: Tally
+    status: Status | None  # None while the store is away
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_requests(self.tally)
+        yield _gauge("store_up", "Whether Redis answers and is loaded.", self.status is not None)
+        if self.status:
+            yield from _of_store(self.status)
+
+
+def _of_requests(tally: Tally) -> Iterator[Metric]:
+    counts = CounterMetricFamily(
+        "kinrec_requests", "Requests answered.", labels=("route", "status")
+    )
+    times = HistogramMetricFamily(
+        "kinrec_request_duration_seconds", "Time until the answer.", labels=("route",)
+    )
+    for route, buckets, seconds in zip(tally.routes, *tally.totals(), strict=True):
+        if not buckets.any():
+            continue
+        for status, count in zip(tally.statuses, buckets.sum(axis=1), strict=True):
+            # A series that is born above 0 shows no increase, which would hide the first errors.
+            if count or status >= 500:
+                counts.add_metric((route, str(status)), count)
+        below = np.cumsum(buckets.sum(axis=0))
+        times.add_metric((route,), list(zip(_BOUNDS, below, strict=True)), seconds.sum())
+    yield from (counts, times)
+
+
+def _of_store(status: Status) -> Iterator[Metric]:
+    yield _gauge("users", "Users with a rating.", status.users)
+    yield _gauge("items", "Items with a rating.", status.items)
+    yield _gauge("ratings", "Ratings in the store.", status.ratings)
+    yield _gauge("catalogue_items", "Items with a catalogue entry.", status.catalogue)
+    yield _gauge("refresher_up", "Whether a refresher holds the lease.", status.refresher)
+    yield _gauge("erasing", "Whether an erased id may still be in Redis.", status.erasing)
+    imports = len(status.unfinished_imports)
+    yield _gauge("unfinished_imports", "Imports that are running or have stopped.", imports)
+
+    labels = ("measure", "method", "tuned")
+    rows = GaugeMetricFamily("kinrec_stale_rows", "Changed rows that a table lacks.", labels=labels)
+    age = GaugeMetricFamily("kinrec_stale_seconds", "The age of the oldest of them.", labels=labels)
+    for table in status.tables:
+        names = (table.measure, table.method, str(table.tuned).lower())
+        rows.add_metric(names, table.stale)
+        age.add_metric(names, table.stale_seconds)
+    yield from (rows, age)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"kinrec_{name}", meaning, value)

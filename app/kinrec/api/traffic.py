@@ -1,0 +1,115 @@
+"""A server's requests, summed up for people."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinrec.api.monitor import OTHER
+from kinrec.api.tally import EDGES, Tally
+
+_SAMPLE_SECONDS, _SAMPLES = 5, 12
+# Probes, scrapes and the dashboard would drown the figures of a quiet service.
+_WATCHING = ("GET /healthz", "GET /readyz", "GET /metrics", "GET /traffic", "GET /status", OTHER)
+
+
+@dataclass
+class Requests:
+    requests: int
+    refused: int  # with a 4xx status
+    errors: int  # with a 5xx status
+    # Estimated from a histogram, and None without requests.
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+
+
+@dataclass
+class RouteRequests(Requests):
+    route: str
+
+
+@dataclass
+class RecentRequests(Requests):
+    seconds: float  # about a minute, or less just after the start
+    per_second: float
+
+
+@dataclass
+class Traffic(Requests):
+    """Since the server started, over all its workers. Only `routes` includes monitoring."""
+
+    time: float  # Unix seconds
+    recent: RecentRequests
+    routes: list[RouteRequests]  # the busiest first
+
+
+class TrafficMeter:
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self._counted = [route not in _WATCHING for route in tally.routes]
+        self._classes = np.array(tally.statuses) // 100
+        self._samples: deque[tuple[float, NDArray[np.float64]]] = deque(maxlen=_SAMPLES)
+
+    @asynccontextmanager
+    async def sampling(self) -> AsyncIterator[None]:
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(_SAMPLE_SECONDS)
+                self._sample()
+
+        self._sample()
+        task = asyncio.create_task(repeat())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    def report(self) -> Traffic:
+        buckets = self.tally.totals().buckets
+        total = buckets[self._counted].sum(axis=0)
+        sampled_at, before = self._samples[0]
+        recent, seconds = self._describe(total - before), time.monotonic() - sampled_at
+        routes = [
+            RouteRequests(**vars(self._describe(of_route)), route=route)
+            for route, of_route in zip(self.tally.routes, buckets, strict=True)
+            if of_route.any()
+        ]
+        return Traffic(
+            **vars(self._describe(total)),
+            time=time.time(),
+            recent=RecentRequests(
+                **vars(recent), seconds=seconds, per_second=recent.requests / seconds
+            ),
+            routes=sorted(routes, key=lambda route: -route.requests),
+        )
+
+    def _sample(self) -> None:
+        buckets = self.tally.totals().buckets
+        self._samples.append((time.monotonic(), buckets[self._counted].sum(axis=0)))
+
+    def _describe(self, buckets: NDArray[np.float64]) -> Requests:
+        """`buckets` are by status and latency."""
+        by_status, by_latency = buckets.sum(axis=1), buckets.sum(axis=0)
+        return Requests(
+            int(by_status.sum()),
+            int(by_status[self._classes == 4].sum()),
+            int(by_status[self._classes == 5].sum()),
+            *(percentile_ms(by_latency, share) for share in (0.5, 0.95, 0.99)),
+        )
+
+
+def percentile_ms(counts: NDArray[np.float64], share: float) -> float | None:
+    """As Prometheus estimates it: linear within a bucket, and never beyond the last edge."""
+    if not counts.any():
+        return None
+    below, edges = np.r_[0, counts.cumsum()], (0, *EDGES, EDGES[-1])
+    rank = share * below[-1]
+    end = int(np.searchsorted(below, rank))
+    seconds = np.interp(rank, below[end - 1 : end + 1], edges[end - 1 : end + 1])
+    return round(float(seconds) * 1000, 3)
