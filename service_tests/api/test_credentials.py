@@ -34,6 +34,8 @@ ROUTES = {
     "DELETE /items/{item}": (BACK_END, "", None),
     "POST /tokens": (BACK_END, "", {"user": "ann"}),
     "GET /status": (BACK_END, "", None),
+    "GET /traffic": (BACK_END, "", None),
+    "GET /metrics": (BACK_END, "", None),
     "GET /healthz": (ANYONE, "", None),
     "GET /readyz": (ANYONE, "", None),
 }
