@@ -91,6 +91,10 @@ class Settings(BaseSettings):
             )
             raise InvalidInput("; ".join(problems)) from None
 
+    def for_tables(self) -> dict[str, Any]:
+        """Those given that decide which tables are wanted."""
+        return self.model_dump(include={"measure", "k", "min_support"} & self.model_fields_set)
+
     def as_environment(self) -> dict[str, str]:
         """What a child process needs to get the same settings."""
         values = {name: getattr(self, name) for name in self.model_fields_set}

@@ -2,7 +2,11 @@ import pytest
 
 BLANK = {
     **dict.fromkeys(("title", "description", "available_from", "available_until")),
-    "categories": [], "tags": [], "properties": {}, "hidden": False, "stale": False,
+    "categories": [],
+    "tags": [],
+    "properties": {},
+    "hidden": False,
+    "stale": False,
 }
 
 

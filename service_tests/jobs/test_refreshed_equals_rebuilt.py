@@ -12,6 +12,7 @@ from kinrec.jobs.compaction import checkpoint
 from kinrec.jobs.refresher import Refresher
 from kinrec.neighbours.table import Table, TableSpec
 from kinrec.replica.follower import Replica
+from kinrec.replica.inventory import inventory_of
 from kinrec.serving.status import Activity, report
 from kinrec.settings import Settings
 from kinrec.store.access import Store
@@ -82,11 +83,15 @@ class Service(RuleBasedStateMachine):
         else:
             self.refresher = Refresher(self.store, SETTINGS)
 
+    def _stale(self):
+        held = inventory_of(self.reader.state, SETTINGS)
+        return report(held, SETTINGS, Activity(True, []), True).stale
+
     @rule()
     def settle_and_compare(self):
         self.reader.catch_up()
         before = {name: (t.generation, t.reflects) for name, t in self.reader.state.tables.items()}
-        while report(self.reader.state, SETTINGS, Activity(True, []), True).stale:
+        while self._stale():
             assert self.refresher.step()
             self.reader.catch_up()
 

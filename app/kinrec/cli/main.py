@@ -1,10 +1,12 @@
 """The `kinrec` command. Commands import their machinery when they run, so that help is instant."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
 
-from kinrec.cli import experiments, exporting, importing, services, tables
+from kinrec.cli import experiments, exporting, importing, services, status, tables
 from kinrec.cli.logs import log_to_stderr
 from kinrec.errors import KinrecError
 
@@ -25,6 +27,9 @@ def main() -> None:
     Settings are KINREC_* variables. Without KINREC_REDIS_URL, kinrec runs a private Redis in
     KINREC_DATA_DIR. Start with `kinrec demo`.
     """
+    # Searching the libraries' objects for garbage would be a sixth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log_to_stderr()
 
 
@@ -32,6 +37,7 @@ for _command in (
     importing.import_,
     exporting.export,
     *tables.COMMANDS,
+    status.status,
     *experiments.COMMANDS,
     *services.COMMANDS,
 ):

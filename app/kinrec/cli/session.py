@@ -1,13 +1,14 @@
 """What most commands begin with."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kinrec.cli.console import note, waiting
-from kinrec.errors import InvalidInput, KinrecError
+from kinrec.errors import InvalidInput, KinrecError, StoreUnavailable
 from kinrec.neighbours.specs import known_measure
 from kinrec.replica.follower import Replica
+from kinrec.replica.inventory import leave_inventory
 from kinrec.replica.warm_up import warm_up
 from kinrec.settings import Settings
 from kinrec.store.access import open_store
@@ -30,6 +31,9 @@ def loaded_replica(settings: Settings) -> Iterator[Replica]:
         with waiting("Loading the store"):
             replica.catch_up()
         yield replica
+        with suppress(StoreUnavailable):  # the command's own work is done
+            replica.catch_up()
+        leave_inventory(replica, Settings.load())  # a flag holds for one command only
 
 
 def save_report(settings: Settings, kind: ReportKind, document: dict[str, Any]) -> None:

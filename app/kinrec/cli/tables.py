@@ -1,6 +1,4 @@
-"""`kinrec build`, `kinrec drop` and `kinrec status`."""
-
-from dataclasses import asdict
+"""`kinrec build` and `kinrec drop`."""
 
 import click
 
@@ -68,42 +66,4 @@ def drop(measure: str, method: Method | None) -> None:
         note("This is the configured measure, so the refresher will build it again.")
 
 
-@click.command()
-@json_option
-def status(as_json: bool) -> None:
-    """Show what the store holds, and how far each table lags."""
-    from kinrec.cli.session import load_settings, loaded_replica
-    from kinrec.serving.status import Activity, report
-
-    settings = load_settings()
-    with loaded_replica(settings) as replica:
-        activity = Activity.of(replica.store)
-        found = report(replica.state, settings, activity, activity.refresher)
-    if as_json:
-        print_json(asdict(found))
-        return
-    click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
-    if found.catalogue:
-        click.echo(f"{found.catalogue:,} items in the catalogue")
-    if found.erasing:
-        click.echo("An erased id is still in Redis or its files, until the refresher removes it")
-    click.echo("A refresher is running" if found.refresher else "No refresher is running")
-    if found.tuned:
-        click.echo(f"Recommendations use the tuned setting: {found.tuned}")
-    for unfinished in found.unfinished_imports:
-        click.echo(
-            f"The import of {unfinished.file} is unfinished, at {unfinished.share_done:.0%}. "
-            "If it has stopped, run it again to complete it."
-        )
-    click.echo()
-    lines = [
-        (
-            t.measure + (" (tuned)" if t.tuned else ""),
-            *(t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s"),
-        )
-        for t in found.tables
-    ]
-    print_table(("measure", "method", "k", "generation", "stale rows", "oldest"), lines)
-
-
-COMMANDS = (build, drop, status)
+COMMANDS = (build, drop)

@@ -12,6 +12,7 @@ from kinrec.jobs.refit import RefitClock
 from kinrec.jobs.refresh import refresh_table
 from kinrec.neighbours.table import Table
 from kinrec.replica.follower import Replica
+from kinrec.replica.inventory import leave_inventory
 from kinrec.replica.plan import unbuilt_specs
 from kinrec.settings import Settings
 from kinrec.store.access import Store
@@ -30,6 +31,7 @@ class Refresher:
         self._replica = Replica(store)
         self._refits: dict[str, RefitClock] = defaultdict(RefitClock)
         self._compactor = Compactor(self._replica)
+        self._counted: int | None = None
 
     def run(self) -> NoReturn:
         """Work while this process holds the lease, and stand by while another does."""
@@ -83,5 +85,10 @@ class Refresher:
         if self.step():
             # Under steady writes, resting makes larger batches and leaves the cores to requests.
             time.sleep(min((time.monotonic() - started) * _REST_PER_WORK, _LONGEST_REST))
-        else:
-            self._store.log.wait_after(self._replica.position or 0, _IDLE_SECONDS)
+        elif not self._store.log.wait_after(self._replica.position or 0, _IDLE_SECONDS):
+            self._count_at_rest()
+
+    def _count_at_rest(self) -> None:
+        if self._counted != self._replica.position:
+            self._counted = self._replica.position
+            leave_inventory(self._replica, self._settings)

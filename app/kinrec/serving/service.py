@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from kinrec.errors import NeedsBuild
+from kinrec.replica.inventory import inventory_of
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.live import LiveState
 from kinrec.serving.status import Activity, Status, report
@@ -42,6 +43,5 @@ class Service:
         await self.live.require_store()
         activity = await asyncio.to_thread(Activity.of, self.live.store)
         will_refresh = activity.refresher or self._settings.refresher
-        return await self.live.read(
-            lambda state, _: report(state, self._settings, activity, will_refresh)
-        )
+        held = await self.live.read(lambda state, _: inventory_of(state, self._settings))
+        return report(held, self._settings, activity, will_refresh)

@@ -1,18 +1,15 @@
-"""What the store holds, and how far the tables lag."""
+"""What the store holds, and how far the tables lag. Light to import."""
 
 import time
 from dataclasses import dataclass
 
-import numpy as np
+import msgspec
 
-from kinrec.data.matrix import RatingMatrix
 from kinrec.data.vocabulary import Method
-from kinrec.neighbours.table import TableSpec
-from kinrec.replica.plan import unbuilt_specs
-from kinrec.replica.state import State
 from kinrec.settings import Settings
 from kinrec.store.access import Store
 from kinrec.store.connection import FORMAT
+from kinrec.store.inventory import Inventory, TableCounts
 
 
 @dataclass
@@ -67,58 +64,35 @@ class Activity:
         return cls(store.lease.is_taken(), imports, store.scrubber.scrubbed_to())
 
 
-def rating_range(state: State, settings: Settings) -> tuple[float, float]:
-    low, high = state.imported_range
-    return min(low, settings.rating_min), max(high, settings.rating_max)
+def rating_range(imported: tuple[float, float], settings: Settings) -> tuple[float, float]:
+    return min(imported[0], settings.rating_min), max(imported[1], settings.rating_max)
 
 
-def report(state: State, settings: Settings, activity: Activity, will_refresh: bool) -> Status:
+def report(held: Inventory, settings: Settings, activity: Activity, will_refresh: bool) -> Status:
     """`will_refresh` says that a refresher is on its way, so that unbuilt tables count as stale."""
-    matrix = state.matrix
-    tables = {
-        name: _describe(matrix, table.spec, table.reflects, table.generation, table.total)
-        for name, table in sorted(state.tables.items())
-    }
-    if will_refresh or not tables:
-        tables |= {spec.name: _describe(matrix, spec) for spec in unbuilt_specs(state, settings)}
+    counted = held.built | held.unbuilt if will_refresh or not held.built else held.built
+    tables = [_as_of_now(counts) for counts in counted.values()]
     return Status(
-        users=matrix.count("user"),
-        items=matrix.count("item"),
-        ratings=int(matrix.raters.sum()),
-        catalogue=len(state.catalogue.items),
-        stale=sum(table.stale for table in tables.values()),
-        stale_seconds=max(table.stale_seconds for table in tables.values()),
-        tables=list(tables.values()),
+        users=held.users,
+        items=held.items,
+        ratings=held.ratings,
+        catalogue=held.catalogue,
+        stale=sum(table.stale for table in tables),
+        stale_seconds=max(table.stale_seconds for table in tables),
+        tables=tables,
         refresher=activity.refresher,
-        erasing=state.erased_at > activity.scrubbed_to,
+        erasing=held.erased_at > activity.scrubbed_to,
         unfinished_imports=activity.unfinished_imports,
-        rating_range=rating_range(state, settings),
+        rating_range=rating_range(held.imported_range, settings),
         measure=settings.measure,
         method=settings.method,
-        tuned=str(state.recipe) if state.recipe else None,
+        tuned=held.tuned,
         format=FORMAT,
     )
 
 
-def _describe(
-    matrix: RatingMatrix,
-    spec: TableSpec,
-    reflects: int = 0,
-    generation: int | None = None,
-    total: float = 0,
-) -> TableStatus:
-    changed_at = matrix.sides(spec.method)[0].changed_at
-    pending = changed_at[changed_at > reflects]
-    age = max(time.time() - float(np.min(pending)) / 1e6, 0) if len(pending) else 0.0
-    min_support = spec.min_support if spec.method == "item" else 1
-    return TableStatus(
-        spec.measure,
-        spec.method,
-        spec.k,
-        min_support,
-        generation,
-        total or None,
-        len(pending),
-        round(age, 3),
-        spec.tuned,
-    )
+def _as_of_now(counts: TableCounts) -> TableStatus:
+    fields = msgspec.structs.asdict(counts)
+    since = fields.pop("stale_since")
+    age = 0.0 if since is None else max(time.time() - since / 1e6, 0)
+    return TableStatus(**fields, stale_seconds=round(age, 3))

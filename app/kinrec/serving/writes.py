@@ -90,7 +90,8 @@ class Writes:
         if min(ratings, default=low) >= low and max(ratings, default=high) <= high:
             return
         await self._live.catch_up()
-        low, high = await self._live.read(lambda state, _: rating_range(state, self._settings))
+        imported = await self._live.read(lambda state, _: state.imported_range)
+        low, high = rating_range(imported, self._settings)
         for place, rating in enumerate(ratings):
             if not low <= rating <= high:
                 raise InvalidInput(

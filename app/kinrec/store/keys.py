@@ -28,6 +28,11 @@ class Keys:
         return f"{self.prefix}:imports"
 
     @property
+    def inventory(self) -> str:
+        """String: the counts that `kinrec status` shows, and what they were counted from."""
+        return f"{self.prefix}:inventory"
+
+    @property
     def lease(self) -> str:
         """String that expires: the refresher in charge."""
         return f"{self.prefix}:lease"

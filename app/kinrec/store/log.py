@@ -40,11 +40,11 @@ class Log:
             position = entries[-1][0]
         return None
 
-    def wait_after(self, position: int, seconds: float) -> None:
-        """Return when there is a later entry, or after `seconds`."""
+    def wait_after(self, position: int, seconds: float) -> bool:
+        """Whether a later entry comes within `seconds`."""
         with redis_errors():
             streams = {self._connection.keys.log: f"{position}-0"}
-            self._connection.client.xread(streams, count=1, block=int(seconds * 1000))
+            return bool(self._connection.client.xread(streams, count=1, block=int(seconds * 1000)))
 
     def trim(self) -> None:
         self._connection.run("trim", RATINGS, flags="allow-oom")

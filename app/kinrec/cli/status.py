@@ -1,0 +1,61 @@
+"""`kinrec status`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from kinrec.cli.console import json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from kinrec.store.inventory import Inventory
+
+
+def _count_afresh() -> "Inventory":
+    from kinrec.cli.session import load_settings, loaded_replica
+    from kinrec.replica.inventory import inventory_of
+
+    settings = load_settings()
+    with loaded_replica(settings) as replica:
+        return inventory_of(replica.state, settings)
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show what the store holds, and how far each table lags."""
+    from kinrec.serving.status import Activity, report
+    from kinrec.settings import Settings
+    from kinrec.store.access import open_store
+
+    settings = Settings.load()
+    with open_store(settings) as store:
+        store.check(quietly=True)
+        held = store.inventories.current(settings) or _count_afresh()
+        activity = Activity.of(store)
+    found = report(held, settings, activity, activity.refresher)
+    if as_json:
+        print_json(asdict(found))
+        return
+    click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
+    if found.catalogue:
+        click.echo(f"{found.catalogue:,} items in the catalogue")
+    if found.erasing:
+        click.echo("An erased id is still in Redis or its files, until the refresher removes it")
+    click.echo("A refresher is running" if found.refresher else "No refresher is running")
+    if found.tuned:
+        click.echo(f"Recommendations use the tuned setting: {found.tuned}")
+    for unfinished in found.unfinished_imports:
+        click.echo(
+            f"The import of {unfinished.file} is unfinished, at {unfinished.share_done:.0%}. "
+            "If it has stopped, run it again to complete it."
+        )
+    click.echo()
+    lines = [
+        (
+            t.measure + (" (tuned)" if t.tuned else ""),
+            *(t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s"),
+        )
+        for t in found.tables
+    ]
+    print_table(("measure", "method", "k", "generation", "stale rows", "oldest"), lines)
