@@ -10,7 +10,8 @@ from kinrec.data.arrays import Floats, Indices, Integers, Scores, grown
 from kinrec.data.changes import Changes, as_ratings
 from kinrec.data.ids import IdIndex
 from kinrec.data.merge import RECORD, Arrivals, Outcome, merge
-from kinrec.data.sparse import END, START, Edits, Rows, SparseRows, cell_keys
+from kinrec.data.sparse import END, START, Edits, Rows, SparseRows, cell_keys, with_slack
+from kinrec.data.stored import StoredRatings
 from kinrec.data.vocabulary import Method
 from kinrec.jit import kernel
 
@@ -58,30 +59,21 @@ class RatingMatrix:
         self,
         user_ids: Sequence[str],
         item_ids: Sequence[str],
-        stored: SparseRows,
+        stored: StoredRatings,
         users_changed_at: Integers,
         items_changed_at: Integers,
     ) -> None:
         self.stored = stored
-        lengths, items, records = stored.packed()
-        self._raters = np.bincount(items, minlength=len(item_ids))
-        weights = _weights(records)
-        unliked = np.flatnonzero(weights <= 0)
-        owners = np.searchsorted(np.cumsum(lengths), unliked, side="right")
-        liked = SparseRows.from_packed(
-            lengths - np.bincount(owners, minlength=len(lengths)),
-            np.delete(items, unliked),
-            np.delete(weights, unliked),
-        )
+        liked, self._raters = _liked_and_raters(stored, len(item_ids))
         self.users = Side(IdIndex(user_ids), liked, users_changed_at)
         self.items = Side(IdIndex(item_ids), liked.transposed(len(item_ids)), items_changed_at)
-        for rows in (stored, self.users.liked, self.items.liked):
+        for rows in (self.users.liked, self.items.liked):
             rows.make_room()  # now, or the first write would hold up requests
         self.changed_at = int(users_changed_at.max(initial=0))
 
     @classmethod
     def empty(cls) -> "RatingMatrix":
-        return cls([], [], SparseRows.empty(RECORD), np.zeros(0, np.int64), np.zeros(0, np.int64))
+        return cls([], [], StoredRatings.empty(), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     @property
     def raters(self) -> Integers:
@@ -91,6 +83,10 @@ class RatingMatrix:
     def count(self, method: Method) -> int:
         """How many users, or items, have a rating."""
         return int(np.count_nonzero(self.stored.lengths() if method == "user" else self.raters))
+
+    def seen(self, user: int, liked: Indices) -> Indices:
+        """The items that a user rated, given those that they liked, which are usually all."""
+        return liked if len(liked) == self.stored.lengths()[user] else self.stored.row(user)[0]
 
     def sides(self, method: Method) -> tuple[Side, Side]:
         """The side whose rows `method` compares, and the side that they are compared over."""
@@ -103,14 +99,20 @@ class RatingMatrix:
         """
         arrived = np.array(positions, np.int64)
         arrivals = self._number(batches, arrived)
-        edits, changed_by, gained, superseded = self._merge(arrivals, len(batches))
-        self.stored.edit(edits)
+        users, places = np.unique(arrivals.users, return_inverse=True)
+        # Room for every row to move, as it must to grow.
+        spare = with_slack(self.stored.lengths()[users] + np.bincount(places)).sum()
+        ratings = self.stored.take(users, int(spare))
+        arrivals = arrivals._replace(users=places.astype(np.uint32))
+        edits, changed_by, gained, superseded = _merge(ratings, arrivals, len(batches))
+        ratings.edit(edits)
+        self.stored.put(users, ratings)
         np.add.at(self._raters, edits.columns, gained)
 
         changed = np.flatnonzero(changed_by >= 0)
         if len(changed):
             weights = _weights(edits.values[changed])
-            liked = Edits(edits.rows[changed], edits.columns[changed], weights, weights > 0)
+            liked = Edits(users[edits.rows[changed]], edits.columns[changed], weights, weights > 0)
             self.users.edit(liked)
             self.items.edit(liked.transposed())
             when = arrived[changed_by[changed]]
@@ -128,8 +130,9 @@ class RatingMatrix:
 
     def contents(self) -> Changes:
         """Every stored rating, as changes that would recreate it."""
-        lengths, items, records = self.stored.packed()
-        users = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+        rows = np.arange(len(self.stored), dtype=np.uint32)
+        _, items, records = self.stored.take(rows).arrays
+        users = np.repeat(rows, self.stored.lengths())
         fields = (records[name] for name in ("value", "timestamp", "kind"))
         return Changes(self.users.index.ids, self.items.index.ids, users, items, *fields)
 
@@ -146,15 +149,30 @@ class RatingMatrix:
         self.grow()
         return Arrivals(users, items, records, entries)
 
-    def _merge(self, arrivals: Arrivals, entries: int) -> Outcome:
-        size = len(arrivals.users)
-        order = np.argsort(cell_keys(arrivals.users, arrivals.items), kind="stable")
-        edits = Edits._make(np.empty(size, dtype) for dtype in (np.uint32, np.uint32, RECORD, bool))
-        changed_by, gained = np.empty(size, np.int64), np.empty(size, np.int64)
-        outcome = Outcome(edits, changed_by, gained, np.zeros(entries, np.int64))
-        pairs = merge(self.stored.arrays, arrivals, order, outcome)
-        edits = Edits._make(array[:pairs] for array in edits)
-        return Outcome(edits, changed_by[:pairs], gained[:pairs], outcome.superseded)
+
+def _merge(ratings: SparseRows, arrivals: Arrivals, entries: int) -> Outcome:
+    size = len(arrivals.users)
+    order = np.argsort(cell_keys(arrivals.users, arrivals.items), kind="stable")
+    edits = Edits._make(np.empty(size, dtype) for dtype in (np.uint32, np.uint32, RECORD, bool))
+    changed_by, gained = np.empty(size, np.int64), np.empty(size, np.int64)
+    outcome = Outcome(edits, changed_by, gained, np.zeros(entries, np.int64))
+    pairs = merge(ratings.arrays, arrivals, order, outcome)
+    edits = Edits._make(array[:pairs] for array in edits)
+    return Outcome(edits, changed_by[:pairs], gained[:pairs], outcome.superseded)
+
+
+def _liked_and_raters(stored: StoredRatings, items: int) -> tuple[SparseRows, Integers]:
+    cells = int(stored.lengths().sum())
+    columns, values = np.empty(cells, np.uint32), np.empty(cells, np.float32)
+    lengths, raters, end = np.zeros(len(stored), np.int64), np.zeros(items, np.int64), 0
+    for rows, block in stored.blocks(np.arange(len(stored), dtype=np.uint32)):
+        weights = _weights(block.values)
+        liked = np.flatnonzero(weights > 0)
+        start, end = end, end + len(liked)
+        columns[start:end], values[start:end] = block.columns[liked], weights[liked]
+        lengths[rows] = np.diff(liked.searchsorted(block.spans[:, END]), prepend=0)
+        np.add.at(raters, block.columns, 1)
+    return SparseRows.from_packed(lengths, columns, values), raters
 
 
 def _weights(records: NDArray[Any]) -> Scores:

@@ -22,7 +22,7 @@ def erase_user(matrix: RatingMatrix, user: str, position: int) -> None:
 def erase_item(matrix: RatingMatrix, item: str, position: int) -> None:
     row = matrix.items.index.find(item)
     if row is not None:
-        raters = np.flatnonzero(_rows_holding(matrix.stored.arrays, row)).tolist()
+        raters = _raters_of(matrix, row).tolist()
         pairs = [(matrix.users.index.ids[user], item, 0.0, 0) for user in raters]
         matrix.apply([Changes.from_rows(pairs, Kind.DELETE)], [position])
         matrix.items.index.forget(item)
@@ -38,6 +38,16 @@ def merge_users(matrix: RatingMatrix, visitor: str, user: str, position: int) ->
     matrix.apply([ratings], [position])
     erase_user(matrix, visitor, position)
     return len(ratings)
+
+
+def _raters_of(matrix: RatingMatrix, item: int) -> Indices:
+    likers = matrix.items.liked.row(item)[0]
+    if len(likers) == matrix.raters[item]:
+        return likers
+    suspects = np.flatnonzero(matrix.stored.lengths() > matrix.users.liked.lengths())
+    blocks = matrix.stored.blocks(suspects.astype(np.uint32))
+    others = [rows[_rows_holding(ratings, item)] for rows, ratings in blocks]
+    return np.unique(np.concatenate([likers, *others]))
 
 
 def _ratings_of(matrix: RatingMatrix, row: int, as_user: str) -> Changes:

@@ -52,7 +52,7 @@ class SparseRows:
     @classmethod
     def from_packed(cls, lengths: Integers, columns: Indices, values: NDArray[Any]) -> "SparseRows":
         """From rows that follow each other without gaps."""
-        return cls(Rows(_lay_out(lengths, lengths), columns, values))
+        return cls(Rows(lay_out(lengths, lengths), columns, values))
 
     def __len__(self) -> int:
         return len(self.arrays.spans)
@@ -73,7 +73,7 @@ class SparseRows:
     def packed(self) -> tuple[Integers, Indices, NDArray[Any]]:
         """A copy, as `from_packed` takes it."""
         lengths = self.lengths()
-        copy = _moved(self.arrays, _lay_out(lengths, lengths), int(lengths.sum()))
+        copy = _moved(self.arrays, lay_out(lengths, lengths), int(lengths.sum()))
         return lengths, copy.columns, copy.values
 
     def __deepcopy__(self, _: object) -> "SparseRows":
@@ -101,20 +101,20 @@ class SparseRows:
     def make_room(self, extra: int = 0) -> None:
         """Lay the rows out afresh, each with slack, and with a free end that makes this rare."""
         lengths = self.lengths()
-        room = _with_slack(lengths)
+        room = with_slack(lengths)
         self._free_from = int(room.sum())
         size = (self._free_from + extra) * 5 // 4
-        self.arrays = _moved(self.arrays, _lay_out(lengths, room), size)
+        self.arrays = _moved(self.arrays, lay_out(lengths, room), size)
         self._spans = self.arrays.spans
 
 
-def _lay_out(lengths: Integers, room: Integers) -> Integers:
+def lay_out(lengths: Integers, room: Integers) -> Integers:
     limits = np.cumsum(room)
     return np.column_stack([limits - room, limits - room + lengths, limits])
 
 
 @kernel
-def _with_slack(length: Any) -> Any:
+def with_slack(length: Any) -> Any:
     return length + length // 8 + 2
 
 
@@ -187,7 +187,7 @@ def _edit(matrix: Rows, edits: Edits, first: int, free_from: int) -> tuple[int, 
             size, old = size + end - old, end
         new_end = split + size + end - old
         if new_end > spans[row, LIMIT]:
-            room = _with_slack(new_end - start)
+            room = with_slack(new_end - start)
             if free_from + room > len(matrix.columns):
                 return first, free_from, room
             _copy_cells(matrix, start, split, matrix, free_from)

@@ -2,7 +2,6 @@
 
 import time
 
-from kinrec.data.merge import RECORD
 from kinrec.replica.follower import Replica
 from kinrec.store.parts import RATINGS
 from kinrec.store.snapshots import encode_contents, encode_table
@@ -10,7 +9,7 @@ from kinrec.store.snapshots import encode_contents, encode_table
 _SMALLEST_LOG = 1 << 20
 # A checkpoint rewrites everything, so waiting for a share of it bounds the cost per write.
 _LOG_SHARE = 0.25
-_BYTES_PER_ITEM = 200
+_BYTES_PER_RATING, _BYTES_PER_ITEM = 21, 200  # about, in the log
 # Replicas that have not read the entries by then have to reload.
 _TRIM_DELAY = 2
 # Between checkpoints that erasures force.
@@ -21,7 +20,7 @@ def checkpoint_is_due(replica: Replica) -> bool:
     if replica.log_size < _SMALLEST_LOG:
         return False
     state = replica.state
-    size = int(state.matrix.raters.sum()) * (4 + RECORD.itemsize)
+    size = int(state.matrix.raters.sum()) * _BYTES_PER_RATING
     size += len(state.catalogue.items) * _BYTES_PER_ITEM
     size += sum(int(table.lists.lengths().sum()) * 8 for table in state.tables.values())
     return replica.log_size >= size * _LOG_SHARE

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinrec.data.arrays import Indices, Integers, Scores
 from kinrec.data.catalogue import Catalogue
@@ -42,7 +41,9 @@ class WindowChart:
     """Likes in (until − window, until]. `trending` sets them against the window before."""
 
     def __init__(self, matrix: RatingMatrix, until: int, window: int, trending: bool) -> None:
-        recent, before = _count_likes(matrix.stored.arrays, len(matrix.items), until, window)
+        recent, before = counts = np.zeros((2, len(matrix.items)), np.int64)
+        for _, ratings in matrix.stored.blocks(matrix.stored.rows_since(until - 2 * window)):
+            _count_likes(ratings, until, window, counts)
         # Under an unchanged rate, the difference has a standard deviation of √(recent + before).
         rise = (recent - before) / np.sqrt(np.maximum(recent + before, 1))
         self._scores = (np.maximum(rise, 0) if trending else recent).astype(np.float32)
@@ -123,11 +124,9 @@ def from_pool(
 
 
 @kernel
-def _count_likes(stored: Rows, items: int, until: int, window: int) -> NDArray[Any]:
-    counts = np.zeros((2, items), np.int64)
+def _count_likes(stored: Rows, until: int, window: int, counts: Integers) -> None:
     for user in range(len(stored.spans)):
         for cell in range(stored.spans[user, START], stored.spans[user, END]):
             timestamp = stored.values[cell]["timestamp"]
             if until - 2 * window < timestamp <= until and stored.values[cell]["value"] > 0:
                 counts[int(timestamp <= until - window), stored.columns[cell]] += 1
-    return counts

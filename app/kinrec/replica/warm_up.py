@@ -28,7 +28,7 @@ def warm_up() -> None:
     for name, measure in MEASURES.items():
         dense_head(matrix.items, len(matrix.users), measure.overlap)
         table = Table.build(matrix, TableSpec(name, "user", 1, 1))
-    matrix.apply([Changes.from_rows([("a", "x", 2.0, 0)], Kind.RATING)], [2])
+    matrix.apply([Changes.from_rows([("a", "x", 2.0, 0), ("b", "x", 0.0, 0)], Kind.RATING)], [2])
     table = repaired(table, matrix)
     similarity = table.spec.similarity(matrix, table.total)
     similarity.work(np.zeros(1, np.uint32))

@@ -23,7 +23,8 @@ class Person(NamedTuple):
         row = matrix.users.index.find(user)
         if row is None:
             return None
-        return cls(row, *matrix.users.liked.row(row), matrix.stored.row(row)[0])
+        liked, ratings = matrix.users.liked.row(row)
+        return cls(row, liked, ratings, matrix.seen(row, liked))
 
     @classmethod
     def visiting(cls, matrix: RatingMatrix, ratings: Iterable[tuple[str, float]]) -> "Person":

@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 from kinrec.data.catalogue import Catalogue
 from kinrec.data.item import Item
 from kinrec.data.matrix import RatingMatrix
-from kinrec.data.merge import RECORD
 from kinrec.data.recent_keys import RecentKeys
 from kinrec.data.sparse import SparseRows
+from kinrec.data.stored import StoredRatings
 from kinrec.neighbours.table import Table, TableSpec
 from kinrec.ranking.recipe import Recipe
 
@@ -39,10 +39,26 @@ class _Sparse(msgspec.Struct):
         return SparseRows.from_packed(lengths, columns, _array(self.values, dtype))
 
 
+class _Stored(msgspec.Struct):
+    lengths: _Pieces
+    newest: _Pieces
+    sizes: _Pieces
+    content: _Pieces
+
+    @classmethod
+    def of(cls, stored: StoredRatings) -> "_Stored":
+        lengths, newest, sizes, content = stored.encoded()
+        return cls(_pieces(lengths), _pieces(newest), _pieces(sizes), _pieces(content))
+
+    def ratings(self) -> StoredRatings:
+        lengths, newest, sizes = (_array(p, "<i8") for p in (self.lengths, self.newest, self.sizes))
+        return StoredRatings(lengths, newest, sizes, _array(self.content, "u1"))
+
+
 class _ContentsSnapshot(msgspec.Struct):
     user_ids: list[str]
     item_ids: list[str]
-    stored: _Sparse
+    stored: _Stored
     users_changed_at: _Pieces
     items_changed_at: _Pieces
     imported_range: tuple[float, float]
@@ -78,7 +94,7 @@ def encode_contents(contents: Contents) -> bytes:
     snapshot = _ContentsSnapshot(
         user_ids=users.index.ids,
         item_ids=items.index.ids,
-        stored=_Sparse.of(contents.matrix.stored),
+        stored=_Stored.of(contents.matrix.stored),
         users_changed_at=_pieces(users.changed_at),
         items_changed_at=_pieces(items.changed_at),
         catalogue=contents.catalogue.items,
@@ -96,7 +112,7 @@ def decode_contents(content: bytearray) -> Contents:
     matrix = RatingMatrix(
         snapshot.user_ids,
         snapshot.item_ids,
-        snapshot.stored.rows(RECORD),
+        snapshot.stored.ratings(),
         _array(snapshot.users_changed_at, "<i8"),
         _array(snapshot.items_changed_at, "<i8"),
     )
