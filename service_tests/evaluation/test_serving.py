@@ -1,5 +1,7 @@
 """Ease and tuned settings in a running service."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -99,6 +101,24 @@ def test_a_recipe_is_served_at_once_maintained_and_kept(shop, replica):
         settled = server.get(f"/recommend/{user}")
         assert scores_of(settled) == expected_list(ROWS + NEW_ROWS, BLEND, user)
         assert not settled["stale"]
+
+
+def test_a_blend_names_each_liked_item_with_its_whole_contribution(shop, replica):
+    cosine = Term(TableSpec("cosine", "item", 20, 2), 0.5, 2)
+    apply_recipe(replica, replace(BLEND, terms=(*BLEND.terms, cosine), popularity=0))
+    server = shop.serve("--no-refresher")
+
+    few, every = (
+        server.get("/recommend/u0", explain=True, reasons=count)["items"] for count in (2, 100)
+    )
+
+    assert [entry["because"] for entry in few] == [entry["because"][:2] for entry in every]
+    assert any("user" in reason for entry in every for reason in entry["because"])
+    for entry in every:
+        liked = [reason["item"] for reason in entry["because"] if "item" in reason]
+        assert 0 < len(liked) == len(set(liked))
+        # Only negative weights of ease go unnamed.
+        assert -0.2 * entry["score"] < entry["remainder"] < 1e-5
 
 
 def test_undo_goes_back_one_recipe_at_a_time(replica):

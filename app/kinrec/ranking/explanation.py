@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
-from kinrec.data.sparse import END, START, Rows
+from kinrec.data.sparse import END, START, Rows, SparseRows, cell_keys
 from kinrec.jit import kernel
 from kinrec.measures.definition import PRODUCT, Overlap
 from kinrec.ranking.weighted_sum import Evidence
@@ -26,6 +26,24 @@ def largest_terms(
     terms = Terms(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(len(targets)))
     _fill(evidence.sources, evidence.weights, evidence.matrix.arrays, targets, overlap, terms)
     return terms
+
+
+def added(evidences: list[Evidence], targets: Indices, size: int) -> Evidence:
+    """Their sum for `targets`, of `size` items. Each has the same sources, in the same order."""
+    is_target, keys, terms = np.zeros(size, bool), [], []
+    is_target[targets] = True
+    steps = np.arange(len(evidences[0].sources), dtype=np.uint32)
+    for sources, weights, matrix in evidences:
+        lengths, columns, values = matrix.take(sources).packed()
+        cells = np.flatnonzero(is_target[columns])
+        owners = steps[np.cumsum(lengths).searchsorted(cells, side="right")]
+        keys.append(cell_keys(owners, columns[cells]))
+        terms.append(weights[owners] * values[cells])
+    distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
+    sums = np.bincount(places, np.concatenate(terms)).astype(np.float32)
+    lengths = np.bincount(distinct >> 32, minlength=len(steps))
+    rows = SparseRows.from_packed(lengths, distinct.astype(np.uint32), sums)
+    return Evidence(steps, np.ones(len(steps), np.float32), rows)
 
 
 @kernel

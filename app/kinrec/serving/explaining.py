@@ -1,7 +1,7 @@
 """`because` and `remainder`, which together sum to an entry's score."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from kinrec.data.arrays import Floats, Indices
 from kinrec.data.sparse import cells_in
 from kinrec.measures.definition import BINARY, PRODUCT, Overlap
 from kinrec.ranking.blend import Part
-from kinrec.ranking.explanation import Terms, largest_terms
+from kinrec.ranking.explanation import Terms, added, largest_terms
 from kinrec.ranking.weighted_sum import Evidence, Ranked
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.scoring import Scoring
@@ -27,9 +27,8 @@ def explain(
     by_part = []
     if scoring:
         factors = scoring.blend.factors(rows).astype(float) if scoring.blend else None
-        for part in scoring.parts:
-            if part.kind != "popular":
-                by_part.append(_reasons(part, _terms(context, part, rows, count), factors))
+        for part in _one_per_kind(context, scoring.parts, rows):
+            by_part.append(_reasons(part, _terms(context, part, rows, count), factors))
     for entry, *reasons in zip(entries, *by_part, strict=True):
         _write(context, entry, reasons[0] if len(reasons) == 1 else _merged(reasons, count))
 
@@ -45,6 +44,15 @@ def explain_neighbours(
     shares = np.divide(ranked.scores, terms.totals, np.zeros(len(entries)), where=terms.totals > 0)
     for entry, reasons in zip(entries, _reasons(part, terms, shares), strict=True):
         _write(context, entry, reasons)
+
+
+def _one_per_kind(context: Context, parts: tuple[Part, ...], rows: Indices) -> list[Part]:
+    """A liked item contributes through every item term of a blend, and is named once."""
+    by_items = [part for part in parts if part.kind == "item"]
+    if len(by_items) > 1:
+        evidence = added([p.evidence for p in by_items], rows, len(context.state.matrix.items))
+        by_items = [by_items[0]._replace(evidence=evidence)]
+    return by_items + [part for part in parts if part.kind == "user"]
 
 
 def _terms(
@@ -63,12 +71,7 @@ def _reasons(part: Part, terms: Terms, factors: Floats | None) -> _Reasons:
 
 
 def _merged(parts: list[list[tuple[str, int, float]]], count: int) -> list[tuple[str, int, float]]:
-    """Two terms of a blend may name the same origin."""
-    sums: dict[tuple[str, int], float] = defaultdict(float)
-    for reasons in parts:
-        for kind, row, size in reasons:
-            sums[kind, row] += size
-    return sorted(((*origin, size) for origin, size in sums.items()), key=lambda r: -r[2])[:count]
+    return sorted(chain(*parts), key=lambda reason: -reason[2])[:count]
 
 
 def _write(context: Context, entry: Answer, reasons: list[tuple[str, int, float]]) -> None:
