@@ -82,3 +82,13 @@ def test_a_given_test_set_keeps_new_ids_and_drops_known_pairs():
     fold = Fold.given(as_changes([("a", "x", 1, 0)]), test)
     assert pairs_of(fold.training) == {("a", "x"): 1}
     assert pairs_of(fold.test) == {("new", "y"): 2, ("a", "y"): 4}
+
+
+@pytest.mark.parametrize(
+    ("pair", "problem"),
+    [("ax", "every pair"), ("cx", "none of its users"), ("az", "none of its items")],
+)
+def test_a_test_file_must_fit_the_training_ratings(pair, problem):
+    training = as_changes([("a", "x", 1, 0), ("b", "y", 1, 0)])
+    with pytest.raises(InvalidInput, match=problem):
+        Fold.given(training, as_changes([(*pair, 1, 0)]))

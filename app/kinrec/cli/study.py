@@ -1,10 +1,12 @@
 """What `evaluate` and `tune` have in common: their ratings, settings and search."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import click
+from tqdm import tqdm
 
 from kinrec.cli.console import note, print_table, waiting
 from kinrec.cli.file_options import shown_name
@@ -91,7 +93,8 @@ def compile_for_search() -> None:
 
 
 def _note_lead(trial: Trial) -> None:
-    note(f"Validation nDCG {trial.ndcg:.4f}: {trial.recipe}")
+    with tqdm.external_write_mode(sys.stderr):  # or it would continue the clock's line
+        note(f"Validation nDCG {trial.ndcg:.4f}: {trial.recipe}")
 
 
 def print_results(description: str, results: list[Result]) -> None:

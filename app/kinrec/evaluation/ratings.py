@@ -10,6 +10,7 @@ from kinrec.data.changes import Changes
 from kinrec.data.ids import IdIndex
 from kinrec.data.matrix import RatingMatrix
 from kinrec.data.sparse import cell_keys
+from kinrec.errors import InvalidInput
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Fold:
             item_ids=items.ids,
         )
         is_new = np.isin(_pairs(test), _pairs(training), invert=True)
+        if len(training) and len(test):
+            _require_overlap(training, test, is_new)
         return cls(replace(training, user_ids=users.ids, item_ids=items.ids), _subset(test, is_new))
 
 
@@ -49,6 +52,20 @@ def merged(changes: Changes) -> Changes:
     """Repeats folded by the store's rules, each pair in the place of its first row."""
     _, first_rows = np.unique(_pairs(changes), return_index=True)
     return _subset(as_matrix(changes).contents(), np.argsort(first_rows))
+
+
+def _require_overlap(training: Changes, test: Changes, is_new: Mask) -> None:
+    if not is_new.any():
+        raise InvalidInput("--test: every pair of user and item in it is in the training ratings")
+    for kind, known, tested in (
+        ("user", training.users, test.users),
+        ("item", training.items, test.items),
+    ):
+        if not np.isin(tested, known).any():
+            raise InvalidInput(
+                f"--test: none of its {kind}s is in the training ratings. Both need the same ids "
+                "and columns"
+            )
 
 
 def _pairs(changes: Changes) -> Integers:
