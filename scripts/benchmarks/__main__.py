@@ -21,6 +21,7 @@ BENCHMARKS = {
     "load": "freshness.load",
     "memory": "freshness.memory",
     "paper": "evaluation.table",
+    "dashboard": "dashboard.run",
     "tune": "evaluation.tune",
 }
 

@@ -19,7 +19,7 @@ _QUERIES = {
 }
 
 
-def _write_catalogue(items, file):
+def write_catalogue(items, file):
     random = np.random.default_rng(0)
     with file.open("w") as lines:
         for item in range(items):
@@ -58,7 +58,7 @@ def run(shapes):
             "popular in a category": ["GET /popular?category=c3"],
         }
         with built_store(shape) as store:
-            file = _write_catalogue(items, store.folder / "items.jsonl")
+            file = write_catalogue(items, store.folder / "items.jsonl")
             store.deployment.run("import", "--kind", "items", file)
             with on_one_core(store) as server:
                 rates = {}

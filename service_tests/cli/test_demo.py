@@ -12,6 +12,9 @@ def test_the_demo_shows_tastes_and_leaves_the_real_store_alone(deployment):
     assert {entry["item"] for entry in server.get(recommend)["items"][:3]} <= CAMPING
     assert {entry["item"] for entry in server.get(similar)["items"][:3]} <= CAMPING
     assert all(entry["user"].startswith("camper") for entry in server.get(neighbours)["users"])
+    assert server.get("/items/tent")["properties"]["price"] > 0
+    [report] = server.get("/reports")["reports"]
+    assert max(report["result"]["rows"], key=lambda row: row["ndcg"])["measure"] != "popular"
     assert "--port" in deployment.refusal("serve", "--port", server.port)
     assert server.terminate() == 0
     assert deployment.json("status")["ratings"] == 0

@@ -22,7 +22,7 @@ def installed(tmp_path_factory):
 
 
 def files_in(package):
-    files = (path for path in package.rglob("*") if path.suffix in (".py", ".lua", ".typed"))
+    files = (path for path in package.rglob("*") if path.suffix not in ("", ".pyc"))
     return {path.relative_to(package) for path in files}
 
 

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from kinrec.api.callers import Credential
+from kinrec.api.dashboard_files import add_dashboard
 from kinrec.api.direct_route import DirectRoute, Shortcut
 from kinrec.api.gate import Gate
 from kinrec.api.keys import find_api_key
 from kinrec.api.monitor import Monitor
-from kinrec.api.routes import catalogue, lists, monitoring, ratings
+from kinrec.api.routes import browsing, catalogue, lists, monitoring, ratings
 from kinrec.api.routes import service as service_routes
 from kinrec.api.tokens import Tokens
 from kinrec.replica.warm_up import warm_up
@@ -55,13 +55,14 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
     )
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    add_dashboard(app)
     key = find_api_key(settings)
     tokens = Tokens(settings, key) if key else None
     service, writes = Service(live, settings), Writes(live, settings)
     app.router.route_class = DirectRoute
     for section in (lists, ratings, catalogue):
         section.add_routes(app, service, writes)
+    browsing.add_routes(app, service)
     service_routes.add_routes(app, service, tokens)
     meter = monitoring.add_routes(app, service, tally_file, settings.workers)
     app.openapi = cache(partial(_document, app.openapi, bool(key)))  # type: ignore[method-assign]

@@ -11,7 +11,7 @@ class Error(BaseModel):
     detail: str = Field(description="The cause.")
 
 
-class _MayLag(BaseModel):
+class MayLag(BaseModel):
     stale: bool = Field(
         description="Whether the answer may lag the latest writes.", examples=[False]
     )
@@ -28,7 +28,7 @@ class Details(BaseModel):
     available_until: float | None = Field(description="Unix seconds.")
 
 
-class DescribedItem(_MayLag, Details):
+class DescribedItem(MayLag, Details):
     item: str = Field(examples=["tent"])
 
 
@@ -64,22 +64,22 @@ class ScoredUser(_Explained):
     score: float = Field(examples=[0.42])
 
 
-class Recommendations(_MayLag):
+class Recommendations(MayLag):
     user: str | None = Field(description="Null for a visitor.", examples=["camper-1"])
     measure: str = Field(description='"tuned" for the tuned setting.', examples=["jaccard_nb"])
     method: Method
     items: list[ScoredItem]
 
 
-class BatchRecommendations(_MayLag):
+class BatchRecommendations(MayLag):
     results: list[Recommendations]
 
 
-class Chart(_MayLag):
+class Chart(MayLag):
     items: list[ScoredItem]
 
 
-class Why(_MayLag, _Explained):
+class Why(MayLag, _Explained):
     user: str = Field(examples=["camper-1"])
     item: str = Field(examples=["tent"])
     reason: Literal["seen", "hidden", "filtered", "no_evidence", "ranked"]
@@ -89,13 +89,13 @@ class Why(_MayLag, _Explained):
     details: Details | None = None
 
 
-class SimilarItems(_MayLag):
+class SimilarItems(MayLag):
     item: str = Field(examples=["tent"])
     measure: str = Field(examples=["jaccard_nb"])
     items: list[ScoredItem]
 
 
-class Neighbours(_MayLag):
+class Neighbours(MayLag):
     user: str = Field(examples=["camper-1"])
     measure: str = Field(examples=["jaccard_nb"])
     users: list[ScoredUser]
@@ -109,7 +109,7 @@ class StoredRating(BaseModel):
     )
 
 
-class UserRatings(_MayLag):
+class UserRatings(MayLag):
     user: str = Field(examples=["camper-1"])
     ratings: list[StoredRating]
 

@@ -15,7 +15,10 @@ from kinrec.api.tally import EDGES, Tally
 
 _SAMPLE_SECONDS, _SAMPLES = 5, 12
 # Probes, scrapes and the dashboard would drown the figures of a quiet service.
-_WATCHING = ("GET /healthz", "GET /readyz", "GET /metrics", "GET /traffic", "GET /status", OTHER)
+_WATCHING = (
+    *("GET /healthz", "GET /readyz", "GET /metrics", "GET /traffic", "GET /status"),
+    *("GET /measures", "GET /map", "GET /reports", OTHER),
+)
 
 
 @dataclass

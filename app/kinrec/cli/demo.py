@@ -1,16 +1,36 @@
 """The demo: a sample shop, served from a private Redis of its own."""
 
 import json
+from functools import partial
 
 import click
 
 from kinrec.api.keys import find_api_key
 from kinrec.cli.server import check_address, run_server
 from kinrec.cli.session import compile_kernels, loaded_replica
-from kinrec.jobs.demo_shop import EXAMPLE_ITEM, EXAMPLE_NEW_ITEM, EXAMPLE_USER, demo_ratings
-from kinrec.jobs.importing import import_changes
+from kinrec.evaluation.comparison import BASELINE, add_p_values, compare, plain_entrants
+from kinrec.evaluation.experiment import Experiment
+from kinrec.evaluation.options import Protocol, Split
+from kinrec.evaluation.ratings import merged
+from kinrec.evaluation.splits import folds_of
+from kinrec.evaluation.summary import describe
+from kinrec.jobs.demo_shop import (
+    EXAMPLE_ITEM,
+    EXAMPLE_NEW_ITEM,
+    EXAMPLE_USER,
+    demo_items,
+    demo_ratings,
+)
+from kinrec.jobs.importing import import_changes, import_items
 from kinrec.jobs.refresher import Refresher
+from kinrec.neighbours.specs import spec_for
+from kinrec.ranking.recipe import Recipe
+from kinrec.replica.follower import Replica
 from kinrec.settings import Settings
+
+_NAME = "the demo shop"
+_COMPARED = ("jaccard_nb", "jaccard_bin", "chi2_nb", "pmi_nb", "cosine", "pearson")
+_KS = (5, 10, 20, 50)
 
 
 def run_demo(settings: Settings) -> None:
@@ -21,15 +41,39 @@ def run_demo(settings: Settings) -> None:
     curl = "curl -H 'Authorization: Bearer YOUR_KEY'" if find_api_key(settings) else "curl"
     with loaded_replica(settings) as replica:
         compile_kernels()
-        import_changes(replica, demo_ratings(), "the demo shop")
+        if not replica.state.matrix.count("user"):  # else it is as the last visit left it
+            _stock(replica)
+        if not replica.store.reports.latest("evaluate"):
+            _evaluate(replica, settings)
         Refresher(replica.store, settings).step()
         run_server(settings, lambda url: click.echo(_invitation(url, curl)))
+
+
+def _stock(replica: Replica) -> None:
+    items = demo_items()
+    import_items(replica, [*items], [*items.values()], _NAME)
+    import_changes(replica, demo_ratings(), _NAME)
+
+
+def _evaluate(replica: Replica, settings: Settings) -> None:
+    specs = (spec_for(name, "user", k, settings.min_support) for name in _COMPARED for k in _KS)
+    split, protocol = Split(), Protocol()
+    results = compare(
+        folds_of(merged(demo_ratings()), split),
+        plain_entrants(specs) | {BASELINE: Recipe()},
+        partial(Experiment, protocol=protocol),
+    )
+    add_p_values(results)
+    rows = [result.as_json() for result in results]
+    description = describe(results, protocol, str(split))
+    replica.store.reports.save("evaluate", {"description": description, "rows": rows})
 
 
 def _invitation(url: str, curl: str) -> str:
     rating = json.dumps({"user": EXAMPLE_USER, "item": EXAMPLE_NEW_ITEM, "rating": 5})
     return f"""
-The demo shop is open, with campers, baristas, bakers, gardeners, cyclists and painters. Try:
+The demo shop is open, with campers, baristas, bakers, gardeners, cyclists and painters.
+See it at {url}/ or try:
 
   {curl} {url}/recommend/{EXAMPLE_USER}
   {curl} {url}/similar/{EXAMPLE_ITEM}

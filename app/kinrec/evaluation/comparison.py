@@ -1,8 +1,8 @@
 """Several settings on the same folds, with the tests of their differences."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ BASELINE = Label(POPULAR)
 class Result:
     label: Label
     outcome: Outcome
-    recipes: list[Recipe]  # per fold
+    recipes: Sequence[Recipe | str]  # per fold
     against: dict[str, Difference]  # by the rival's name
 
     @property
@@ -62,6 +62,15 @@ class Result:
         if self.label.is_recipe:
             row["recipes"] = [str(recipe) for recipe in self.recipes]
         return row
+
+    @classmethod
+    def from_json(cls, row: dict[str, Any]) -> "Result":
+        """All that a report shows: no figures per user, and recipes as text."""
+        metrics = Metrics(*(row[field.name] for field in fields(Metrics)))
+        outcome = Outcome(metrics, np.zeros(0, np.uint32), np.zeros(0))
+        against = {name: Difference(**values) for name, values in row["against"].items()}
+        label = Label(*(row[name] for name in Label._fields))
+        return cls(label, outcome, row.get("recipes", []), against)
 
 
 def plain_entrants(specs: Iterable[TableSpec]) -> dict[Label, Entrant]:

@@ -1,34 +1,51 @@
 """A small made-up shop whose customers have tastes that one can see in the results."""
 
+import csv
 import random
+import time
+from importlib.resources import files
 
-from kinrec.data.changes import UNDATED, Changes, Kind
+from kinrec.data.changes import Changes, Kind
+from kinrec.data.item import ItemPatch
 
-# Within a taste, the best sellers come first.
-_SHELVES = {
-    "camper": "tent sleeping-bag head-torch camp-stove rucksack hiking-boots water-filter "
-    "camp-chair compass hammock dry-bag trekking-poles",
-    "barista": "coffee-beans burr-grinder espresso-cups milk-frother moka-pot pour-over-cone "
-    "gooseneck-kettle tamper french-press paper-filters knock-box cold-brew-jug",
-    "baker": "bread-flour mixing-bowl rolling-pin cake-tin proving-basket dough-scraper "
-    "whisk cooling-rack piping-bag baking-stone muffin-tray vanilla-pods",
-    "gardener": "trowel watering-can tomato-seeds secateurs compost garden-gloves plant-pots "
-    "hose bird-feeder kneeling-pad tulip-bulbs wheelbarrow",
-    "cyclist": "bike-helmet bike-lights bike-lock floor-pump inner-tubes chain-oil panniers "
-    "cycling-jersey saddle bottle-cage mudguards tyre-levers",
-    "painter": "sketchbook watercolours brush-set easel canvas palette charcoal-sticks "
-    "acrylic-paints masking-tape palette-knife ink-pens varnish",
+_TASTES = {
+    "camper": "Camping",
+    "barista": "Coffee",
+    "baker": "Baking",
+    "gardener": "Garden",
+    "cyclist": "Cycling",
+    "painter": "Art",
 }
 _CUSTOMERS_PER_TASTE = 40
+_OPEN_FOR = 90 * 86_400 * 10**6  # microseconds
 
 EXAMPLE_USER, EXAMPLE_ITEM, EXAMPLE_NEW_ITEM = "camper-1", "tent", "moka-pot"
 
 
+def demo_items() -> dict[str, ItemPatch]:
+    """Within a category the best sellers come first, and the last is too new to have a rating."""
+    lines = files(__package__).joinpath("demo_items.csv").read_text("utf-8").splitlines()
+    return {
+        row["item"]: ItemPatch(
+            title=row["title"],
+            description=row["description"],
+            categories=(row["category"],),
+            tags=tuple(row["tags"].split()),
+            properties={"price": int(row["price"])},
+        )
+        for row in csv.DictReader(lines)
+    }
+
+
 def demo_ratings() -> Changes:
     """Each customer loves one shelf, dabbles in another, and regrets one stray purchase."""
-    chance = random.Random(1)
-    shelves = {taste: items.split() for taste, items in _SHELVES.items()}
-    everything = [item for items in shelves.values() for item in items]
+    chance, calendar, now = random.Random(1), random.Random(2), time.time_ns() // 1000
+    items = demo_items()
+    shelves = {
+        taste: [item for item, entry in items.items() if entry.categories == (category,)][:-1]
+        for taste, category in _TASTES.items()
+    }
+    everything = [item for shelf in shelves.values() for item in shelf]
     rows = []
     for taste, shelf in shelves.items():
         for number in range(1, _CUSTOMERS_PER_TASTE + 1):
@@ -37,5 +54,8 @@ def demo_ratings() -> Changes:
             ratings |= {item: chance.randint(2, 4) for item in chance.sample(sideline, 2)}
             favourites = chance.choices(shelf, range(len(shelf) + 4, 4, -1), k=7)
             ratings |= {item: chance.randint(4, 5) for item in favourites}
-            rows += [(f"{taste}-{number}", i, float(r), UNDATED) for i, r in ratings.items()]
+            rows += [
+                (f"{taste}-{number}", item, float(rating), now - calendar.randrange(_OPEN_FOR))
+                for item, rating in ratings.items()
+            ]
     return Changes.from_rows(rows, Kind.RATING)

@@ -18,6 +18,10 @@ _COLOURS = (
 
 
 def comparison_report(source: str, description: str, results: list[Result]) -> str:
+    return page(f"kinrec evaluation of {source}", *comparison_content(description, results))
+
+
+def comparison_content(description: str, results: list[Result]) -> list[Element]:
     families = dict.fromkeys(_family(result.label.measure) for result in results)
     colours = dict(zip(families, _COLOURS * 2, strict=False))
     content = [tag("p", note) for note in (description, *recipe_notes(results))]
@@ -30,8 +34,7 @@ def comparison_report(source: str, description: str, results: list[Result]) -> s
         leaders = [result for result in shown if result.metrics.ndcg >= floor]
         if _CROWD <= len(leaders) < len(shown):
             content += [tag("h2", f"{title}: the leaders, closer up"), *_plots(leaders, colours)]
-    content += [tag("h2", "Every result"), table(*summary_table(results))]
-    return page(f"kinrec evaluation of {source}", *content)
+    return [*content, tag("h2", "Every result"), table(*summary_table(results))]
 
 
 def _section(result: Result) -> str | None:

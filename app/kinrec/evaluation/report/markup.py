@@ -20,6 +20,12 @@ def tag(name: str, /, *content: Element | str, **attributes: object) -> Element:
     return element
 
 
+def as_tree(element: Element) -> list[object]:
+    """[tag, attributes, *children], from which a script builds the same without parsing markup."""
+    children = (part for child in element for part in (as_tree(child), child.tail))
+    return [element.tag, element.attrib, *filter(None, (element.text, *children))]
+
+
 def table(header: list[str], rows: list[list[str]]) -> Element:
     head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in header)))
     body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))

@@ -1,0 +1,139 @@
+// One item, and what several measures find similar to it, side by side.
+
+import { remember } from "./address.js";
+import { get, pathOf } from "./api.js";
+import { fill, h } from "./dom.js";
+import { moment, plural } from "./format.js";
+import * as parts from "./parts.js";
+
+const LIST = 10;
+const FIRST_COLUMNS = 3;
+const MOST_COLUMNS = 6;
+
+export function itemPage(query) {
+  const item = query.get("id");
+  const top = parts.heading(item);
+  const page = parts.region(async () => {
+    const [{ items }, offered] = await Promise.all([get("items", { only: item }), get("measures")]);
+    if (!items.length) {
+      const advice = "It has no rating and is not in the catalogue. Search for it under Items.";
+      return parts.card(null, parts.notice("There is no such item", advice));
+    }
+    const [{ details, ratings }] = items;
+    fill(top.querySelector("h1"), parts.titleOf(item, details));
+    const chosen = query.getAll("measure").slice(0, MOST_COLUMNS);
+    return h(
+      "div",
+      { class: "stack" },
+      description(item, details, ratings),
+      comparison(item, offered, chosen.length ? chosen : firstChoice(offered)),
+    );
+  });
+  return [top, page];
+}
+
+/** The default, then measures with a table, then an even spread of the rest. */
+function firstChoice({ measure, measures }) {
+  const names = (test) => measures.filter(test).map((each) => each.measure);
+  const usable = names((each) => each.ready);
+  const spread = [usable.at(Math.floor(usable.length / 3)), usable.at(-2)].filter(Boolean);
+  const built = names((each) => each.built.includes("item"));
+  return [...new Set([measure, ...built, ...spread])].slice(0, FIRST_COLUMNS);
+}
+
+function description(item, details, ratings) {
+  const { categories, tags, properties, hidden, available_from, available_until } = details;
+  const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const facts = [
+    ["Id", h("code", {}, item)],
+    ["Rated by", plural(ratings, "user")],
+    ["Categories", categories.length > 0 && categories.map((name) => parts.chip(name))],
+    ["Tags", tags.length > 0 && tags.map((name) => parts.chip(name))],
+    ["In lists", hidden && parts.chip("hidden", "filler")],
+    ["Available from", available_from !== null && bound(available_from)],
+    ["Available until", available_until !== null && bound(available_until)],
+    ...Object.entries(properties).map(([name, value]) => [name, asText(value)]),
+  ].filter(([, value]) => value);
+  const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  return parts.card(
+    null,
+    details.description && h("p", { class: "description" }, details.description),
+    h("dl", { class: "facts" }, facts.map(fact)),
+  );
+}
+
+const bound = (seconds) => (Math.abs(seconds) < 8e12 ? moment(seconds) : String(seconds));
+
+function comparison(item, { measures }, first) {
+  const names = measures.map((each) => each.measure);
+  const grid = h("div", { class: "measures" });
+  const chosen = () => [...grid.querySelectorAll("select")].map((select) => select.value);
+
+  function noteChange() {
+    remember({ id: item, measure: chosen() });
+    add.disabled = grid.children.length >= MOST_COLUMNS;
+    for (const link of grid.querySelectorAll("li a")) carryChoices(link);
+  }
+
+  /** Going on to a similar item keeps the columns. */
+  function carryChoices(link) {
+    link.href = parts.itemLink(link.closest("li").dataset.item, null, { measure: chosen() }).hash;
+  }
+
+  function column(measure) {
+    const list = parts.region(async () => {
+      const { items } = await get(pathOf("similar", item), { measure, n: LIST, details: true });
+      if (!items.length)
+        return parts.notice("Nothing is similar", "There is no other item to list.");
+      const row = (entry) => {
+        const link = parts.itemLink(entry.item, entry.details, { measure: chosen() });
+        const main = h("div", { class: "main" }, link, parts.sourceChip(entry));
+        return h("li", { "data-item": entry.item }, main, parts.scoreBar(entry, items));
+      };
+      return h("ol", { class: "rows ranked" }, items.map(row));
+    });
+    const select = parts.choice(
+      "Measure",
+      names.map((name) => [name]),
+      measure,
+      (name) => {
+        measure = name;
+        noteChange();
+        list.reload();
+      },
+    );
+    const onclick = () => {
+      node.remove();
+      noteChange();
+      add.focus();
+    };
+    const remove = h(
+      "button",
+      { class: "plain", "aria-label": "Remove this measure", onclick },
+      "✕",
+    );
+    const node = parts.card(null, h("div", { class: "spread" }, select, remove), list);
+    return node;
+  }
+
+  /** Shows where the item under the pointer, or in focus, stands in the other lists. */
+  function mark({ target }) {
+    const marked = target.closest("li")?.dataset.item;
+    for (const row of grid.querySelectorAll("li")) {
+      row.classList.toggle("marked", row.dataset.item === marked);
+    }
+  }
+
+  function addColumn() {
+    const node = column(names.find((name) => !chosen().includes(name)));
+    grid.append(node);
+    noteChange();
+    node.querySelector("select").focus();
+  }
+
+  const disabled = first.length >= MOST_COLUMNS;
+  const add = h("button", { disabled, onclick: addColumn }, "Add a measure");
+  for (const type of ["pointerover", "pointerleave", "focusin"]) grid.addEventListener(type, mark);
+  fill(grid, first.map(column));
+  return [h("div", { class: "spread" }, h("h2", {}, "Similar items, by measure"), add), grid];
+}

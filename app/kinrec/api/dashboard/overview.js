@@ -1,0 +1,143 @@
+// Counts, traffic and tables, kept current while the page is in view.
+
+import { get } from "./api.js";
+import { h, refill } from "./dom.js";
+import { count, figure, milliseconds, plural } from "./format.js";
+import { card, chip, heading, notice, problem, table } from "./parts.js";
+
+const EVERY_MS = 2000;
+const TREND_POINTS = 60;
+
+export function overviewPage() {
+  const [alerts, counts, rates, tables, routes] = Array.from({ length: 5 }, () => h("div"));
+  const defaults = h("span", {}, "\u00a0");
+  const trends = { rate: [], latency: [], stale: [] };
+  counts.className = "tiles";
+  rates.className = "tiles three";
+
+  async function update() {
+    // Traffic is known without Redis, and matters most when Redis is away.
+    const [status, traffic] = await Promise.allSettled([get("status"), get("traffic")]);
+    const failure = status.reason ?? traffic.reason;
+    const [store, requests] = [status.value, traffic.value];
+    refill(alerts, failure ? card(null, problem(failure)) : warnings(store));
+    refill(defaults, store ? describeDefaults(store) : "Trying again every 2 seconds.");
+    refill(counts, store && countTiles(store));
+    refill(rates, requests && trafficTiles(requests, trends), store && backlogTile(store, trends));
+    refill(tables, store && card("Tables", tablesTable(store)));
+    refill(routes, requests && card("Requests since the start", routesTable(requests)));
+  }
+
+  async function poll() {
+    if (!document.hidden || page.ariaBusy === "true") await update();
+    page.ariaBusy = "false";
+    setTimeout(() => page.isConnected && poll(), EVERY_MS);
+  }
+
+  const below = h("div", { class: "columns even" }, tables, routes);
+  const page = h("div", { class: "stack", "aria-busy": "true" }, alerts, counts, rates, below);
+  poll();
+  return [heading("Overview", defaults), page];
+}
+
+function describeDefaults({ tuned, measure, method }) {
+  return tuned
+    ? `Recommending with the tuned setting: ${tuned}`
+    : `Recommending by similar ${method}s, measured with ${measure}.`;
+}
+
+function warnings(status) {
+  const unfinished = status.unfinished_imports.map(({ file, share_done }) => [
+    `The import of ${file} is ${Math.floor(100 * share_done)}% done`,
+    "If it was interrupted, run the same `kinrec import` again and it goes on from there.",
+  ]);
+  return [
+    !status.ratings && [
+      "There are no ratings yet",
+      "Load a file with `kinrec import ratings.csv`, or send some to `POST /ratings`. " +
+        "`kinrec demo` opens a sample shop.",
+    ],
+    !status.refresher &&
+      status.stale > 0 && [
+        "No refresher is running",
+        "The tables fall behind until one does: start `kinrec worker`.",
+      ],
+    ...unfinished,
+  ]
+    .filter(Boolean)
+    .map(([title, advice]) => h("div", { class: "card warning" }, notice(title, advice)));
+}
+
+function tile(label, value, note, trend) {
+  const parts = [h("h2", {}, label), h("strong", {}, value), h("p", { class: "muted" }, note)];
+  return h("section", { class: "card tile" }, parts, trend);
+}
+
+function countTiles({ users, items, ratings, catalogue }) {
+  const each = users ? `${figure(ratings / users)} per user` : "none yet";
+  return [
+    tile("Users", count(users), "with a rating"),
+    tile("Items", count(items), "with a rating"),
+    tile("Ratings", count(ratings), each),
+    tile("Catalogue", count(catalogue), "items with an entry"),
+  ];
+}
+
+function trafficTiles({ recent }, trends) {
+  const { per_second, requests, errors, p50_ms, p99_ms } = recent;
+  const failed = `${count(requests)} in the last minute, ${count(errors)} failed`;
+  const slowest = requests ? `99% within ${milliseconds(p99_ms)}` : "no recent requests";
+  return [
+    tile("Requests a second", figure(per_second), failed, sparkline(trends.rate, per_second)),
+    tile("Median latency", milliseconds(p50_ms), slowest, sparkline(trends.latency, p50_ms ?? 0)),
+  ];
+}
+
+function backlogTile({ stale, stale_seconds }, trends) {
+  const note = stale
+    ? `the oldest has waited ${figure(stale_seconds)} s`
+    : "every table is current";
+  return tile("Stale backlog", count(stale), note, sparkline(trends.stale, stale));
+}
+
+/** Adds the value to those since the page opened, and draws them. */
+function sparkline(values, value) {
+  if (!values.length) values.push(value);
+  if (values.push(value) > TREND_POINTS) values.shift();
+  const top = 1.2 * Math.max(...values) || 1;
+  const points = values.map((each, x) => `${x},${1 - each / top}`).join(" ");
+  const end = values.length - 1;
+  return h(
+    "svg",
+    { class: "trend", viewBox: `0 0 ${end} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    h("polyline", { class: "area", points: `0,1 ${points} ${end},1` }),
+    h("polyline", { points }),
+  );
+}
+
+function tablesTable({ tables }) {
+  const rows = tables.map((each) => [
+    [each.measure, " ", each.tuned && chip("tuned")],
+    `${each.method}s`,
+    count(each.k),
+    tableState(each),
+  ]);
+  return table(["Measure", "Relates", "k", "State"], rows, 2);
+}
+
+function tableState({ generation, stale }) {
+  if (generation === null) return chip("not built yet", "filler");
+  return stale ? chip(plural(stale, "stale list"), "filler") : chip("current", "good");
+}
+
+function routesTable({ routes }) {
+  if (!routes.length) return notice("No requests yet", "Each route appears once it is called.");
+  const rows = routes.map((each) => [
+    each.route === "other" ? "Pages and others" : h("code", {}, each.route),
+    count(each.requests),
+    count(each.errors),
+    milliseconds(each.p50_ms),
+    milliseconds(each.p99_ms),
+  ]);
+  return table(["Route", "Calls", "Failed", "Median", "99%"], rows, 1);
+}

@@ -1,0 +1,105 @@
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query
+from pydantic import BaseModel, Field
+
+from kinrec.api.responses import Details, MayLag
+from kinrec.api.routes.declare import Section
+from kinrec.data.vocabulary import Method
+from kinrec.evaluation.report.saved import latest_reports
+from kinrec.serving.atlas import Atlas, MapQuery
+from kinrec.serving.context import Answer
+from kinrec.serving.offer import measures_on_offer
+from kinrec.serving.search import ItemSearchQuery, Search, SearchQuery
+from kinrec.serving.service import Service
+from kinrec.store.reports import ReportKind
+
+
+class FoundUser(BaseModel):
+    user: str = Field(examples=["camper-1"])
+    ratings: int
+
+
+class FoundUsers(MayLag):
+    total: int = Field(description="How many match, on every page together.")
+    users: list[FoundUser]
+
+
+class FoundItem(BaseModel):
+    item: str = Field(examples=["tent"])
+    ratings: int
+    details: Details
+
+
+class FoundItems(MayLag):
+    total: int = Field(description="How many match, on every page together.")
+    items: list[FoundItem]
+
+
+class OfferedMeasure(BaseModel):
+    measure: str = Field(examples=["jaccard_nb"])
+    methods: list[Method]
+    built: list[Method] = Field(description="The methods whose table is maintained.")
+    ready: bool = Field(description="Whether /similar can answer with it, without a build.")
+
+
+class Measures(MayLag):
+    measure: str = Field(description="The default.", examples=["jaccard_nb"])
+    measures: list[OfferedMeasure]
+
+
+class MapPoint(BaseModel):
+    item: str = Field(examples=["tent"])
+    x: float = Field(description="From 0 to 1.")
+    y: float
+    ratings: int
+    title: str | None
+    category: str | None = Field(description="The item's first.")
+
+
+class CatalogueMap(MayLag):
+    measure: str = Field(examples=["jaccard_nb"])
+    items: int = Field(description="How many there are, on the map or not.")
+    points: list[MapPoint]
+
+
+class Report(BaseModel):
+    command: ReportKind
+    saved_at: float = Field(description="Unix seconds.")
+    result: dict[str, Any] = Field(description="The command's figures.")
+    content: list[Any] = Field(description="Its plots and tables, as [tag, attributes, …children].")
+
+
+class LatestReports(BaseModel):
+    reports: list[Report]
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    route = Section(app, "Browsing")
+    users, items, atlas = Search(service, "user"), Search(service, "item"), Atlas(service)
+
+    @route("GET /users", FoundUsers)
+    async def search_users(query: Annotated[SearchQuery, Query()]) -> Answer:
+        """Users by a part of their id. An exact id comes first, then those with most ratings."""
+        return await users.find(query)
+
+    @route("GET /items", FoundItems)
+    async def search_items(query: Annotated[ItemSearchQuery, Query()]) -> Answer:
+        """Items by words of their id or title, hidden or not. An exact id, then the most rated."""
+        return await (items.find(query) if query.only is None else items.look_up(query.only))
+
+    @route("GET /measures", Measures)
+    async def list_measures() -> Answer:
+        """The measures that a request can name."""
+        return await service.answer(measures_on_offer)
+
+    @route("GET /map", CatalogueMap, fails=(409,))
+    async def map_the_catalogue(query: Annotated[MapQuery, Query()]) -> Answer:
+        """A sample of the items on a plane, with related ones close together."""
+        return await atlas.map(query)
+
+    @route("GET /reports", LatestReports)
+    async def read_reports() -> Answer:
+        """The latest result of each kind of experiment that was run on the store."""
+        return {"reports": await asyncio.to_thread(latest_reports, service.live.store.reports)}

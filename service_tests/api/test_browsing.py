@@ -1,0 +1,93 @@
+"""Search, the map and the list of measures."""
+
+import random
+from collections import Counter
+from itertools import combinations
+from math import dist
+
+import pytest
+
+from service_tests.support.processes import wait_for
+
+WORDS = ["red", "green", "oak", "steel", "lamp", "chair"]
+_chance = random.Random(0)
+# More than two of the blocks that a search scans.
+TITLES = {f"p{number}": " ".join(_chance.sample(WORDS, 3)) for number in range(2500)}
+RATINGS = {(f"u{_chance.randrange(1500)}", f"p{_chance.randrange(2500)}") for _ in range(6000)}
+
+
+@pytest.fixture(scope="module")
+def server(module_deployment):
+    server = module_deployment.serve()
+    entries = [{"item": item, "title": title} for item, title in TITLES.items()]
+    server.http.post("/items", json=entries).raise_for_status()
+    server.rate(*sorted(RATINGS))
+    return server
+
+
+def found(server, q, **query):
+    return [entry["item"] for entry in server.get("/items", q=q, **query)["items"]]
+
+
+@pytest.mark.parametrize("q", ["", "oak", "LAMP  ree", "p24", "p2499", "p7 red", "walnut"])
+def test_items_are_found_as_by_a_plain_scan(server, q):
+    counts = Counter(item for _, item in RATINGS)
+    words = q.lower().split()
+    matches = [i for i, title in TITLES.items() if all(w in f"{i} {title}" for w in words)]
+    matches.sort(key=lambda item: (item != q, -counts[item]))
+    for offset in (0, 1, 990):
+        answer = server.get("/items", q=q, n=30, offset=offset)
+        listed = [(entry["item"], entry["ratings"]) for entry in answer["items"]]
+        assert listed == [(item, counts[item]) for item in matches[offset : offset + 30]]
+        assert answer["total"] == len(matches)
+
+
+def test_users_are_found_by_a_part_of_their_id(server):
+    counts = Counter(user for user, _ in RATINGS if "u14" in user)
+    answer = server.get("/users", q="U14", n=5)
+    assert answer["total"] == len(counts)
+    assert [entry["ratings"] for entry in answer["users"]] == sorted(counts.values())[:-6:-1]
+    assert server.get("/users", q="u14", n=1)["users"] == [
+        {"user": "u14", "ratings": counts["u14"]}
+    ]
+
+
+def test_a_search_follows_every_write(server):
+    assert found(server, "creme") == []
+    server.http.put("/items/new", json={"title": "Crème Straße 茶碗", "hidden": True})
+    assert found(server, "CREME strasse") == found(server, "碗") == ["new"]
+    server.http.patch("/items/new", json={"title": "Custard"})
+    assert (found(server, "creme"), found(server, "custard")) == ([], ["new"])
+    assert found(server, "", only=["new", "unknown", "p1"]) == ["new", "p1"]
+    server.http.delete("/items/new")
+    assert found(server, "custard") == found(server, "new") == found(server, "", only="new") == []
+
+    server.rate(("guest", "p1"))
+    assert server.get("/users", q="guest")["total"] == 1
+    server.http.delete("/users/guest")
+    assert server.get("/users", q="guest")["total"] == 0
+
+
+def test_measures_say_whether_they_can_answer(server):
+    server.settle()
+    for entry in server.get("/measures")["measures"]:
+        response = server.http.get("/similar/p1", params={"measure": entry["measure"]})
+        assert response.is_success == entry["ready"], entry
+        response = server.http.get("/map", params={"measure": entry["measure"]})
+        assert response.status_code == (200 if "item" in entry["built"] else 409), entry
+
+
+def test_the_map_follows_the_table_and_forgets_an_erased_item_at_once(server):
+    def places():
+        return {point["item"]: (point["x"], point["y"]) for point in server.get("/map")["points"]}
+
+    teas, jams = ([f"{kind}-{number}" for number in range(6)] for kind in ("tea", "jam"))
+    assert "tea-0" not in places()
+    server.rate(*((f"{item[:3]}-fan-{n}", item) for item in teas + jams for n in range(3)))
+    wait_for(lambda: "tea-0" in places(), "a new map")
+    at = places()
+    within = max(dist(at[one], at[other]) for one, other in combinations(teas, 2))
+    assert within < min(dist(at[tea], at[jam]) for tea in teas for jam in jams)
+    for item in teas + jams:
+        server.http.delete(f"/items/{item}")
+    assert not places().keys() & {*teas, *jams}

@@ -1,0 +1,198 @@
+"""The pages of a service that has a key and stands behind a proxy, under a path prefix."""
+
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from kinrec.jobs.demo_shop import demo_items, demo_ratings
+from service_tests.support.dashboard import names, settle, visit
+from service_tests.support.prefix_proxy import under_prefix
+
+KEY, PUBLISHABLE, PREFIX = "back-end-key", "public-key", "/shop/recs"
+MARKUP = "<img src=x onerror=alert(1)><b>`bold`</b>&amp;"
+ODD_IDS = ["..", "a/b c?#%2F+&id=茶", MARKUP, "w" * 256]
+
+
+@pytest.fixture(scope="module")
+def server(module_deployment):
+    server = module_deployment.serve(api_key=KEY, publishable_key=PUBLISHABLE)
+    shop = demo_ratings()
+    columns = (shop.users, shop.items, shop.values.tolist())
+    server.rate(
+        *((shop.user_ids[u], shop.item_ids[i], r) for u, i, r in zip(*columns, strict=True)),
+        *((user, item) for user in ODD_IDS for item in ODD_IDS if user != item),
+    )
+    entries = [
+        {"item": item, "title": entry.title, "categories": entry.categories}
+        for item, entry in demo_items().items()
+    ]
+    texts = {"title": MARKUP, "description": MARKUP, "categories": [MARKUP], "tags": ["t" * 256]}
+    entries.append({"item": "..", **texts, "properties": {MARKUP: MARKUP}})
+    server.http.post("/items", json=entries).raise_for_status()
+    module_deployment.run("evaluate", "--measure", "cosine", "--k", 5, "--k", 20)
+    server.settle()
+    return server
+
+
+@pytest.fixture(scope="module")
+def url(server):
+    with under_prefix(server.port, PREFIX) as url:
+        yield url
+
+
+def enter_key(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+
+
+@pytest.fixture
+def show(page, url):
+    def show(name, **choices):
+        visit(page, url, f"{name}?{urlencode(choices, doseq=True)}")
+
+    stored = f"sessionStorage.setItem('kinrec key for {PREFIX}/', '{KEY}')"
+    page.add_init_script(f"if (location.host) {stored}")
+    return show
+
+
+def titles(server, path, **query):
+    items = server.get(path, details=True, **query)["items"]
+    return [entry["details"]["title"] for entry in items]
+
+
+def test_only_the_key_opens_the_dashboard(page, url):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    visit(page, url, "user?id=camper-1")
+    for wrong in ("guess", PUBLISHABLE):
+        enter_key(page, wrong)
+        expect(page.get_by_role("alert")).to_have_text("That is not the API key.")
+    enter_key(page, KEY)
+    expect(page.locator(".recommended li")).to_have_count(10)
+    page.get_by_role("button", name="Forget key").click()
+    expect(page.get_by_label("API key")).to_be_focused()
+    assert all(address.startswith(f"{url}/") and KEY not in address for address in asked)
+
+
+def test_the_files_come_with_a_strict_policy(server):
+    policy = server.http.get("/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'")
+    assert "unsafe" not in policy
+    assert server.http.get("/dashboard/index.html").headers["Content-Security-Policy"] == policy
+    assert server.http.get("/dashboard/%2E%2E/keys.py").status_code == 404
+
+
+def test_the_overview_follows_the_service(server, page, show):
+    show("")
+    ratings = server.get("/status")["ratings"]
+    tile = page.locator(".tile", has=page.get_by_role("heading", name="Ratings")).locator("strong")
+    expect(tile).to_have_text(f"{ratings:,}")
+    expect(page.get_by_role("row", name="jaccard_nb users 50")).to_be_visible()
+    expect(page.get_by_role("row", name="POST /items 1 0")).to_be_visible()
+    server.rate(("passer-by", "easel"))
+    expect(tile).to_have_text(f"{ratings + 1:,}")
+
+
+def test_a_rating_by_keyboard_changes_the_list_and_can_be_undone(server, page, show):
+    show("user", id="baker-1")
+    before, history = names(page, ".recommended"), server.get("/ratings/baker-1")["ratings"]
+    best = server.get("/recommend/baker-1", explain=True)["items"][0]
+    assert before == titles(server, "/recommend/baker-1")
+    expect(page.locator(".why").first).to_contain_text(f"Liked by {best['because'][0]['user']} +")
+
+    page.locator(".why a").nth(2).focus()
+    for key in ("Tab", "ArrowLeft", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("status")).to_contain_text(f"Rated {before[0]} 4.")
+    settle(page)
+    newest = server.get("/ratings/baker-1")["ratings"][0]
+    assert (newest["item"], newest["rating"]) == (best["item"], 4)
+    assert before[0] not in names(page, ".recommended")
+    assert names(page, ".recommended") == titles(server, "/recommend/baker-1")
+    assert names(page, ".card:has(h2:text('History'))")[0] == before[0]
+    expect(page.locator(".recommended").get_by_label("Rate 4").first).to_be_focused()
+
+    page.get_by_role("button", name="Undo").press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Undone.")
+    assert server.get("/ratings/baker-1")["ratings"] == history
+
+
+def test_undo_brings_back_an_earlier_rating(server, page, show):
+    server.rate(("newcomer", "moka-pot", 2.5))
+    show("user", id="newcomer", method="item")
+    expect(page.locator(".why").first).to_contain_text("Because of Moka pot +")
+    page.get_by_label("Find an item to rate").fill("MOKA")
+    for button, rating in ((".matches .dislike", "0"), (".outcome button", "2.5")):
+        page.click(button)
+        expect(page.locator(".rating")).to_have_text(rating)
+
+
+def test_an_item_is_found_and_its_measures_stand_side_by_side(server, page, show):
+    show("items")
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".pager")).to_contain_text("21\N{EN DASH}40 of 82")
+    page.get_by_role("searchbox").fill("tent person")
+    expect(page.locator(".rows li")).to_have_count(1)
+    page.get_by_role("link", name="Two-person tent").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Two-person tent")
+    page.get_by_role("button", name="Add a measure").click()
+    choices = page.locator(".measures select")
+    offered = [entry["measure"] for entry in server.get("/measures")["measures"]]
+    assert choices.last.locator("option").all_text_contents() == offered
+    choices.nth(1).select_option("pmi_bin")
+    choices.last.select_option("ease")
+
+    page.reload()
+    settle(page)
+    for place, measure in ((1, "jaccard_nb"), (2, "pmi_bin")):
+        shown = names(page, f".measures > :nth-child({place})")
+        assert shown == titles(server, "/similar/tent", measure=measure)
+    expect(page.locator(".measures .notice")).to_contain_text("kinrec build --measure ease")
+
+
+def test_the_evaluation_is_plotted(server, page, show):
+    show("evaluation")
+    [report] = server.get("/reports")["reports"]
+    hints = page.get_by_role("img", name="Accuracy against k").locator("circle title")
+    ndcg = report["result"]["rows"][1]["ndcg"]
+    assert f"cosine, k = 20: nDCG {ndcg:.4f}" in hints.all_text_contents()
+    assert page.locator(".plots polyline").first.bounding_box()["width"] > 100
+
+
+def test_the_map_leads_to_items(server, page, show):
+    show("map")
+    expect(page.locator(".map circle")).to_have_count(len(server.get("/map")["points"]))
+    page.get_by_role("button", name="Coffee").press("Enter")
+    dots = page.locator(".map g:not(.faded) circle")
+    expect(dots).to_have_count(12)
+    title = dots.last.text_content()
+    dots.last.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(title)
+
+
+@pytest.mark.parametrize("id_", ODD_IDS, ids=["dots", "signs", "markup", "long"])
+def test_any_id_has_its_pages(page, show, id_):
+    show("user", id=id_)
+    assert page.text_content("h1") == id_
+    assert set(names(page, ".card:has(h2:text('Neighbours'))")) == set(ODD_IDS) - {id_}
+    page.locator(".recommended .name").first.click()  # the one odd item that they have not rated
+    expect(page.locator(".facts code")).to_have_text(id_)
+    expect(page.locator(".measures li")).to_have_count(30)
+
+
+def test_every_page_fits_a_phone_and_keeps_text_as_text(page, show):
+    page.set_viewport_size({"width": 320, "height": 640})
+    for name, choices, has_markup in (
+        ("", {}, False),
+        ("users", {"q": "b"}, False),
+        ("user", {"id": "w" * 256}, True),
+        ("items", {"q": "<"}, True),
+        ("item", {"id": ".."}, True),
+        ("evaluation", {}, False),
+        ("map", {}, True),
+    ):
+        show(name, **choices)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320, name
+        assert not has_markup or MARKUP in page.text_content("main"), name
+        assert not page.locator("main :is(img, b, [role=alert])").count(), name

@@ -1,0 +1,47 @@
+"""A service without a key: empty at first, and then without its Redis, and then gone."""
+
+from playwright.sync_api import expect
+
+from service_tests.support.dashboard import settle, visit
+
+ADVICE = {
+    "": "kinrec import ratings.csv",
+    "users": "There are no users yet",
+    "items": "There are no items yet",
+    "user?id=ann": "No ratings yet",
+    "item?id=tent": "There is no such item",
+    "evaluation": "kinrec evaluate",
+    "map": "No two items are related yet",
+    "constructor": "No such page",
+}
+
+
+def test_each_page_says_what_is_missing_or_wrong(page, deployment, own_redis):
+    redis = own_redis()
+    server = deployment.serve(redis_url=redis.url)
+    for fragment, advice in ADVICE.items():
+        visit(page, server.url, fragment)
+        assert advice in page.inner_text("main"), fragment
+
+    server.rate(("bob", "tent"), ("bob", "stove"))
+    visit(page, server.url, "user?id=ann")
+    page.get_by_role("toolbar", name="Rate tent").get_by_label("Rate 5").click()
+    expect(page.locator(".why")).to_contain_text(["Liked by bob"])
+
+    redis.kill()
+    page.get_by_label("Rate 5").click()
+    expect(page.get_by_role("alert")).to_contain_text("Redis")
+    visit(page, server.url)
+    expect(page.get_by_role("alert")).to_contain_text("Redis")
+    expect(page.get_by_text("Requests a second")).to_be_visible()
+    page.get_by_role("link", name="Evaluation").click()
+    page.get_by_role("button", name="Try again").wait_for()
+    redis.start()
+    server.settle()
+    page.get_by_role("button", name="Try again").click()
+    settle(page)
+    assert ADVICE["evaluation"] in page.inner_text("main")
+
+    server.kill()
+    page.get_by_role("link", name="Items").click()
+    expect(page.get_by_role("alert")).to_contain_text("The service does not answer")
