@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kinrec.cli import experiments, exporting, importing, services, status, tables
+from kinrec.cli import backups, experiments, exporting, importing, services, status, tables
 from kinrec.cli.logs import log_to_stderr
 from kinrec.errors import KinrecError
 
@@ -36,6 +36,7 @@ def main() -> None:
 for _command in (
     importing.import_,
     exporting.export,
+    *backups.COMMANDS,
     *tables.COMMANDS,
     status.status,
     *experiments.COMMANDS,

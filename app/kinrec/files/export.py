@@ -1,9 +1,6 @@
 """Writes ratings in a form that `read_ratings` gives back exactly."""
 
 import gzip
-import os
-import secrets
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -20,6 +17,7 @@ from kinrec.data.changes import UNDATED, Changes, Kind
 from kinrec.errors import InvalidInput
 from kinrec.files.formula_guard import MARKER_COLUMN, guarded
 from kinrec.files.options import EXPORT_FORMATS
+from kinrec.files.output import output_stream
 from kinrec.files.rating_columns import TOTAL_COLUMN
 
 BATCH_ROWS = 1 << 16
@@ -42,16 +40,11 @@ def exporting(destination: str, file_format: str | None) -> Iterator[tuple[str, 
     file_format = file_format or _format_from_name(destination)
     if file_format not in EXPORT_FORMATS:
         raise InvalidInput(f"--format is one of {', '.join(EXPORT_FORMATS)}, not {file_format!r}")
-    try:
-        with ExitStack() as stack:
-            stream = stack.enter_context(_output(destination))
-            if file_format.endswith(".gz") or destination.lower().endswith(".gz"):
-                stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
-            yield file_format.removesuffix(".gz"), stream
-    except BrokenPipeError:
-        raise  # as in `| head`, which is no fault of the destination
-    except OSError as error:
-        raise InvalidInput(f"cannot write {destination}: {error.strerror or error}") from None
+    with ExitStack() as stack:
+        stream = stack.enter_context(output_stream(destination))
+        if file_format.endswith(".gz") or destination.lower().endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream, mtime=0))
+        yield file_format.removesuffix(".gz"), stream
 
 
 def _format_from_name(destination: str) -> str:
@@ -66,31 +59,6 @@ def _format_from_name(destination: str) -> str:
             "or give --format"
         )
     return "csv"
-
-
-@contextmanager
-def _output(destination: str) -> Iterator[Any]:
-    if destination == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    path = Path(destination)
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path = Path(os.path.realpath(path))
-    draft = path.with_name(f".kinrec-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _as_table(changes: Changes, guard_formulas: bool) -> Any:

@@ -92,7 +92,7 @@ class Replica:
             before, manifest = manifest, self.store.parts.manifest()
             if manifest == before:
                 raise StoreUnusable(
-                    "some of the store's keys are missing: restore Redis from a backup"
+                    "some of the store's keys are missing: `kinrec restore --force` a backup"
                 )
 
     def _load(self, manifest: Manifest) -> Update | None:

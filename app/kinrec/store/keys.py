@@ -9,7 +9,7 @@ class Keys:
 
     @property
     def meta(self) -> str:
-        """Hash: `format`, the log's `head`, the last `generation` and erasure `scrubbed`."""
+        """Hash: `format`, the log's `head`, the last `generation`, `scrubbed` and `restored`."""
         return f"{self.prefix}:meta"
 
     @property

@@ -41,14 +41,14 @@ def parse_manifest(flat: list[bytes]) -> Manifest:
 class Draft:
     """A snapshot of the state at one log position. It expires if its writer dies."""
 
-    def __init__(self, connection: Connection, position: int) -> None:
+    def __init__(self, connection: Connection, position: int | None) -> None:
         self._connection = connection
-        self._position = position
-        self._token = secrets.token_hex(8)
-        self._key = connection.keys.draft(self._token)
+        self._position = "" if position is None else position
+        self.token = secrets.token_hex(8)
+        self._key = connection.keys.draft(self.token)
 
     def open(self) -> None:
-        arguments = (self._position, self._token, _DRAFT_SECONDS)
+        arguments = (self._position, self.token, _DRAFT_SECONDS)
         self._run("open_draft", *arguments, keys=[self._key], flags="allow-oom")
 
     def renew(self, seconds: int = _DRAFT_SECONDS) -> None:
@@ -57,20 +57,21 @@ class Draft:
 
     def publish(self, table: str, content: bytes, reflects: int, replacing: int | None) -> int:
         """Make it the table's next generation, if `replacing` is None or the present one."""
-        self._upload(content, flags="")
-        arguments = (table, self._token, reflects, "" if replacing is None else replacing)
-        return self._run("publish", *arguments, keys=self._keys(table), flags="")
+        self.upload(content)
+        replaced = "" if replacing is None else replacing
+        arguments = (table, self.token, reflects, replaced, self._position)
+        return self._run("publish", *arguments, keys=self.keys_for(table), flags="")
 
     def checkpoint(self, name: str, content: bytes, generation: int = 0) -> None:
         """Replace a part's snapshot. A full Redis allows it, since it frees the log."""
-        self._upload(content, flags="allow-oom")
-        arguments = (name, self._token, self._position, generation)
-        self._run("checkpoint", *arguments, keys=self._keys(name), flags="allow-oom")
+        self.upload(content, flags="allow-oom")
+        arguments = (name, self.token, self._position, generation)
+        self._run("checkpoint", *arguments, keys=self.keys_for(name), flags="allow-oom")
 
-    def _keys(self, name: str) -> list[str]:
+    def keys_for(self, name: str) -> list[str]:
         return [self._key, self._connection.keys.part(name)]
 
-    def _upload(self, content: bytes, flags: str) -> None:
+    def upload(self, content: bytes, flags: str = "") -> None:
         view = memoryview(content)
         for number, start in enumerate(range(0, len(view), _CHUNK_BYTES)):
             chunk = view[start : start + _CHUNK_BYTES]
@@ -106,8 +107,11 @@ class Parts:
             number += 1
 
     @contextmanager
-    def draft(self, position: int) -> Iterator[Draft]:
-        """Open it before long work, while the log still reaches back to `position`."""
+    def draft(self, position: int | None) -> Iterator[Draft]:
+        """Open it before long work, while the log still reaches back to `position`.
+
+        None is for content from another store.
+        """
         draft = Draft(self._connection, position)
         draft.open()
         try:

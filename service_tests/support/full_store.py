@@ -1,0 +1,68 @@
+"""A small store with one of everything in it, and the answers that depend on each."""
+
+from contextlib import contextmanager
+
+from kinrec.data.changes import Changes, Kind
+from kinrec.jobs.build import build_table
+from kinrec.jobs.importing import import_changes
+from kinrec.jobs.recipes import apply_recipe
+from kinrec.neighbours.table import TableSpec
+from kinrec.ranking.recipe import Recipe
+from kinrec.replica.follower import Replica
+from kinrec.store.access import Store
+from kinrec.store.connection import Connection
+
+ERASED = "erased-person"
+PLAYS = Changes.from_rows([("ann", "radio", 3, 10**15), ("bob", "radio", 40, 10**15)], Kind.COUNT)
+EVENT = {"user": "cat", "item": "stove", "type": "cart", "id": "e1", "timestamp": 1.7e9}
+PATHS = [
+    *(f"/ratings/{user}" for user in ("ann", "bob", "cat", "007", ERASED)),
+    *(f"/recommend/ann{query}" for query in ("", "?measure=jaccard_nb", "?category=outdoor")),
+    "/neighbours/ann",
+    "/similar/tent",
+    "/similar/tent?measure=dice_nb",
+    "/items/tent",
+    "/popular",
+]
+
+
+@contextmanager
+def opened(deployment):
+    connection = Connection(deployment.settings["redis_url"], deployment.settings["key_prefix"])
+    try:
+        yield Store(connection)
+    finally:
+        connection.close()
+
+
+def send(server, method, path, body=None):
+    response = server.http.request(method, path, json=body)
+    assert response.is_success, response.text
+    return response
+
+
+def fill(store, server):
+    items = ("tent", "stove", "map", "café/1")
+    server.rate(
+        *(
+            (user, item, (3 * u + i) % 6 + i / 10, 1.6e9 + u * 86_400 + i / 4)
+            for u, user in enumerate(("ann", "bob", "007", ERASED))
+            for i, item in enumerate(items[: 2 + u])
+        )
+    )
+    send(server, "POST", "/events", EVENT)
+    described = [
+        {"item": item, "title": f"A light {item}", "categories": ["outdoor"], "tags": ["camping"]}
+        for item in items
+    ]
+    send(server, "POST", "/items", [described[0] | {"properties": {"price": 120}}, *described[1:]])
+    replica = Replica(store)
+    import_changes(replica, PLAYS, "plays.csv")
+    build_table(replica, TableSpec("dice_nb", "item", 3, 1, k_is_fixed=True))
+    apply_recipe(replica, Recipe.of(TableSpec("cosine", "item", 5, 1)))
+    store.reports.save("evaluate", {"ndcg": 0.25})
+    server.settle()
+
+
+def answers(server):
+    return {path: server.get(path) for path in PATHS}
