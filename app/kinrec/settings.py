@@ -1,6 +1,7 @@
 """The KINREC_* variables."""
 
 import re
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -34,6 +35,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
+    root_path: str = ""
     workers: int = Field(1, ge=1, le=256)
     refresher: bool = True
     api_key: SecretStr | None = None
@@ -69,6 +71,25 @@ class Settings(BaseSettings):
                 "must list whole origins, as in https://shop.example,http://localhost:3000"
             )
         return origins
+
+    @field_validator("root_path")
+    @classmethod
+    def _as_prefix(cls, value: str) -> str:
+        prefix = f"/{value.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
+            raise ValueError("must be a path like /recs, of letters, digits and - _ . ~")
+        return prefix
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _are_addresses(cls, value: str) -> str:
+        """uvicorn would accept a host's name here, and never match it."""
+        try:
+            if value not in ("", "*"):
+                return ",".join(str(ip_network(part)) for part in value.replace(",", " ").split())
+        except ValueError:
+            raise ValueError("must list addresses or networks, as in ::1,10.0.0.0/8") from None
+        return value
 
     @field_validator("api_key")
     @classmethod

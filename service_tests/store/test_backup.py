@@ -115,7 +115,7 @@ def test_a_truncated_backup_changes_nothing(source, deployment, store, tmp_path)
 
 def test_a_part_that_no_server_could_load_changes_nothing(source, store):
     image = read_backup(str(source.file))[1]
-    image.parts["dice_nb:item"] = image.parts["dice:item"]._replace(content=b"\x80")
+    image.parts["dice_nb:item"] = image.parts["dice_nb:item"]._replace(content=b"\x80")
     with pytest.raises(InvalidInput, match="damaged"):
         restore_backup(store, image, overwrite=True)
     assert keys_of(store) == {}

@@ -20,6 +20,7 @@ from kinrec.api.direct_route import DirectRoute, Shortcut
 from kinrec.api.gate import Gate
 from kinrec.api.keys import find_api_key
 from kinrec.api.monitor import Monitor
+from kinrec.api.prefix import Prefixed
 from kinrec.api.routes import browsing, catalogue, lists, monitoring, ratings
 from kinrec.api.routes import service as service_routes
 from kinrec.api.tokens import Tokens
@@ -54,6 +55,7 @@ def create_app(
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         redirect_slashes=False,
+        servers=[{"url": settings.root_path}] if settings.root_path else None,
     )
     add_dashboard(app)
     key = find_api_key(settings)
@@ -67,7 +69,9 @@ def create_app(
     meter = monitoring.add_routes(app, service, tally_file, settings.workers)
     app.openapi = cache(partial(_document, app.openapi, bool(key)))  # type: ignore[method-assign]
 
-    gated = Gate(Shortcut(app), settings, key, tokens)
+    gated: ASGIApp = Gate(Shortcut(app), settings, key, tokens)
+    if settings.root_path:
+        gated = Prefixed(gated, settings.root_path, app)
     monitored = Monitor(gated, meter.tally, settings.access_log)
     if not settings.cors_origins:
         return monitored

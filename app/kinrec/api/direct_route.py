@@ -115,7 +115,7 @@ class Shortcut:
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["type"] == "http":
-            path = scope["path"]
+            path = scope["path"].removeprefix(scope["root_path"])
             start = path.find("/", 1) + 1 or len(path)
             if found := self._routes.get((scope["method"], path[:start])):
                 answer, names = found

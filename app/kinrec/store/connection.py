@@ -9,8 +9,9 @@ from typing import Any
 import redis
 from redis.commands.core import Script
 
-from kinrec.errors import InvalidInput, StoreUnavailable, StoreUnusable
+from kinrec.errors import StoreUnavailable, StoreUnusable
 from kinrec.store.keys import Keys
+from kinrec.store.url import check_url
 
 FORMAT = 1
 
@@ -61,14 +62,8 @@ class Connection:
             "socket_timeout": timeout,
             "socket_connect_timeout": min(timeout, 3),
         }
-        try:
-            self.client: Any = redis.Redis.from_url(url, **self.options)
-        except ValueError:
-            # The library's message may quote a piece of the password.
-            raise InvalidInput(
-                "KINREC_REDIS_URL must look like redis://[:password@]host:port/db, rediss://… or "
-                "unix:///path, with the password percent-encoded"
-            ) from None
+        check_url(url)
+        self.client: Any = redis.Redis.from_url(url, **self.options)
         self._scripts: dict[tuple[str, str], Script] = {}
 
     def run(self, script: str, *args: Any, keys: Sequence[str] = (), flags: str = "") -> Any:
