@@ -27,7 +27,7 @@ class Kind(IntEnum):
 class Changes:
     """One change per position of the arrays, in order of arrival. A pair may repeat."""
 
-    user_ids: list[str]  # distinct
+    user_ids: list[str]
     item_ids: list[str]
     users: Indices  # positions in user_ids
     items: Indices

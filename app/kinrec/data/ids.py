@@ -18,6 +18,8 @@ def id_problem(text: str) -> str | None:
     """Why `text` cannot be an id, or None if it can."""
     if not text:
         return "is empty"
+    if len(text) <= MAX_ID_BYTES // 4 and text.isprintable():  # nearly every id, and quick
+        return None
     if _FORBIDDEN.search(text):
         return "holds a control character or a lone surrogate"
     if len(text.encode()) > MAX_ID_BYTES:

@@ -92,19 +92,22 @@ class RatingMatrix:
         """The side whose rows `method` compares, and the side that they are compared over."""
         return (self.users, self.items) if method == "user" else (self.items, self.users)
 
-    def apply(self, batches: Sequence[Changes], positions: Sequence[int]) -> list[int]:
+    def apply(
+        self, batches: Sequence[Changes], positions: Sequence[int], sizes: Sequence[int] = ()
+    ) -> list[int]:
         """Apply log entries in order. Returns how many changes of each were superseded.
 
-        An entry's position is also the time at which it arrived.
+        An entry's position is also the time at which it arrived. Each batch is one entry, unless
+        `sizes` says how many changes each entry brought.
         """
         arrived = np.array(positions, np.int64)
-        arrivals = self._number(batches, arrived)
+        arrivals = self._number(batches, sizes or [*map(len, batches)], arrived)
         users, places = np.unique(arrivals.users, return_inverse=True)
         # Room for every row to move, as it must to grow.
         spare = with_slack(self.stored.lengths()[users] + np.bincount(places)).sum()
         ratings = self.stored.take(users, int(spare))
         arrivals = arrivals._replace(users=places.astype(np.uint32))
-        edits, changed_by, gained, superseded = _merge(ratings, arrivals, len(batches))
+        edits, changed_by, gained, superseded = _merge(ratings, arrivals, len(positions))
         ratings.edit(edits)
         self.stored.put(users, ratings)
         np.add.at(self._raters, edits.columns, gained)
@@ -136,9 +139,10 @@ class RatingMatrix:
         fields = (records[name] for name in ("value", "timestamp", "kind"))
         return Changes(self.users.index.ids, self.items.index.ids, users, items, *fields)
 
-    def _number(self, batches: Sequence[Changes], arrived: Integers) -> Arrivals:
-        sizes = [len(batch) for batch in batches]
-        entries = np.repeat(np.arange(len(batches)), sizes)
+    def _number(
+        self, batches: Sequence[Changes], sizes: Sequence[int], arrived: Integers
+    ) -> Arrivals:
+        entries = np.repeat(np.arange(len(sizes)), sizes)
         records = np.empty(len(entries), RECORD)
         records["value"] = np.concatenate([batch.values for batch in batches])
         records["kind"] = np.concatenate([batch.kinds for batch in batches])

@@ -59,20 +59,21 @@ def _groups(logged: Sequence[Logged]) -> Iterator[Sequence[Logged]]:
 
 
 def _apply_ratings(state: State, group: list[tuple[int, RatingsEntry]]) -> dict[int, Effect]:
-    batches, duplicates = [], []
+    kept, duplicates = [], []
     for _, entry in group:
-        batch = whole = entry.changes()
-        if entry.event_keys:
-            new = state.event_keys.add(np.frombuffer(entry.event_keys, "<i8"))
-            batch = whole if new.all() else whole.take(np.flatnonzero(new))
         if entry.imported:
-            ratings, (low, high) = batch.ratings(), state.imported_range
+            ratings, (low, high) = entry.changes().ratings(), state.imported_range
             state.imported_range = float(ratings.min(initial=low)), float(ratings.max(initial=high))
-        batches.append(batch)
-        duplicates.append(len(whole) - len(batch))
-    positions = [position for position, _ in group]
-    superseded = state.matrix.apply(batches, positions)
+        kept.append(_without_retries(state, entry) if entry.event_keys else entry)
+        duplicates.append(entry.size - kept[-1].size)
+    positions, sizes = [position for position, _ in group], [entry.size for entry in kept]
+    superseded = state.matrix.apply([entries.changes_in(kept)], positions, sizes)
     return dict(zip(positions, map(Effect, superseded, duplicates), strict=True))
+
+
+def _without_retries(state: State, entry: RatingsEntry) -> RatingsEntry:
+    new = state.event_keys.add(np.frombuffer(entry.event_keys, "<i8"))
+    return entry if new.all() else RatingsEntry.of(entry.changes().take(np.flatnonzero(new)))
 
 
 def _apply_other(state: State, position: int, entry: ContentEntry) -> Effect:

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from kinrec.data.changes import NOW, Changes, Kind
+from kinrec.data.changes import NOW, Kind
 from kinrec.data.item import Item, ItemPatch, properties_problem
 from kinrec.data.recent_keys import NO_KEY, event_key
 from kinrec.errors import InvalidInput
@@ -16,7 +14,7 @@ from kinrec.serving.live import LiveState
 from kinrec.serving.status import rating_range
 from kinrec.settings import Settings
 from kinrec.store import entries
-from kinrec.store.entries import encode_changes
+from kinrec.store.entries import encode_rows
 
 
 class Event(NamedTuple):
@@ -33,9 +31,8 @@ class Writes:
         self._live, self._settings = live, settings
 
     async def rate(self, rows: Sequence[tuple[str, str, float, int]]) -> Answer:
-        changes = Changes.from_rows(rows, Kind.RATING)
-        await self.check_range(changes.values.tolist())
-        effect = await self._live.write(encode_changes(changes)) if rows else Effect()
+        await self.check_range([row[2] for row in rows])
+        effect = await self._live.write(encode_rows(rows, Kind.RATING)) if rows else Effect()
         return {"accepted": len(rows), "superseded": effect and effect.superseded}
 
     async def record(self, events: Sequence[Event]) -> Answer:
@@ -45,9 +42,8 @@ class Writes:
                 where, known = _place(place, events), ", ".join(weights)
                 raise InvalidInput(f"{where}type: {event.type!r} is not one of {known}")
         rows = [(e.user, e.item, weights[e.type] * e.quantity, e.timestamp) for e in events]
-        keys = np.array([event_key(e.user, e.id) if e.id else NO_KEY for e in events], np.int64)
-        body = encode_changes(Changes.from_rows(rows, Kind.COUNT), event_keys=keys)
-        effect = await self._live.write(body) if rows else Effect()
+        keys = [event_key(e.user, e.id) if e.id else NO_KEY for e in events]
+        effect = await self._live.write(encode_rows(rows, Kind.COUNT, keys)) if rows else Effect()
         return {
             "accepted": len(rows),
             "duplicates": effect and effect.duplicates,
@@ -58,8 +54,8 @@ class Writes:
         await self._live.require_store()
         # Only a delete that does something is logged: the log gives every id in it a number.
         if await self._live.read(lambda state, _: _has_rated(state, user, item)):
-            deletion = Changes.from_rows([(user, item, 0.0, NOW)], Kind.DELETE)
-            await self._live.write(encode_changes(deletion), even_if_full=True)
+            deletion = encode_rows([(user, item, 0.0, NOW)], Kind.DELETE)
+            await self._live.write(deletion, even_if_full=True)
 
     async def replace_items(self, ids: list[str], patches: list[ItemPatch]) -> Answer:
         if ids:

@@ -3,11 +3,13 @@
 A change here that an earlier release would misread needs a higher FORMAT.
 """
 
+import struct
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
-from kinrec.data.arrays import Integers
-from kinrec.data.changes import Changes
+from kinrec.data.changes import Changes, Kind
 from kinrec.data.item import ItemPatch
 from kinrec.data.sparse import Edits
 from kinrec.neighbours.table import Table
@@ -17,6 +19,7 @@ from kinrec.ranking.recipe import Recipe
 _CHANGE = np.dtype(
     [("user", "<u4"), ("item", "<u4"), ("value", "<f8"), ("timestamp", "<i8"), ("kind", "u1")]
 )
+_pack_change = struct.Struct("<IIdqB").pack
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -31,9 +34,32 @@ class RatingsEntry(_Entry, tag="ratings"):
     imported: bool  # an import widens the rating range
     event_keys: bytes  # one per change, or none
 
+    @classmethod
+    def of(cls, changes: Changes, imported: bool = False) -> "RatingsEntry":
+        records = np.empty(len(changes), _CHANGE)
+        records["user"], records["item"] = changes.users, changes.items
+        records["value"], records["timestamp"] = changes.values, changes.timestamps
+        records["kind"] = changes.kinds
+        return cls(changes.user_ids, changes.item_ids, records.tobytes(), imported, b"")
+
+    @property
+    def size(self) -> int:
+        return len(self.records) // _CHANGE.itemsize
+
     def changes(self) -> Changes:
-        records = np.frombuffer(self.records, _CHANGE)
-        return Changes(self.user_ids, self.item_ids, *(records[at] for at in _CHANGE.names or ()))
+        return changes_in([self])
+
+
+def changes_in(entries: Sequence[RatingsEntry]) -> Changes:
+    """As one batch, since NumPy calls for each of many small entries would cost far more."""
+    records = np.frombuffer(bytearray().join([entry.records for entry in entries]), _CHANGE)
+    counts = np.array([(len(entry.user_ids), len(entry.item_ids)) for entry in entries], np.uint32)
+    firsts = (counts.cumsum(0, np.uint32) - counts).repeat([entry.size for entry in entries], 0)
+    records["user"] += firsts[:, 0]
+    records["item"] += firsts[:, 1]
+    user_ids = [user for entry in entries for user in entry.user_ids]
+    item_ids = [item for entry in entries for item in entry.item_ids]
+    return Changes(user_ids, item_ids, *(records[at] for at in _CHANGE.names or ()))
 
 
 class ItemsEntry(_Entry, tag="items"):
@@ -86,16 +112,18 @@ def decode_entry(body: bytes) -> ContentEntry | PatchEntry | None:
     return _decoder.decode(body) if body else None
 
 
-def encode_changes(
-    changes: Changes, imported: bool = False, event_keys: Integers | None = None
+def encode_changes(changes: Changes, imported: bool = False) -> bytes:
+    return RatingsEntry.of(changes, imported).encoded()
+
+
+def encode_rows(
+    rows: Sequence[tuple[str, str, float, int]], kind: Kind, event_keys: Sequence[int] = ()
 ) -> bytes:
-    records = np.empty(len(changes), _CHANGE)
-    records["user"], records["item"] = changes.users, changes.items
-    records["value"], records["timestamp"] = changes.values, changes.timestamps
-    records["kind"] = changes.kinds
-    keys = b"" if event_keys is None else event_keys.tobytes()
-    ids = (changes.user_ids, changes.item_ids)
-    return RatingsEntry(*ids, records.tobytes(), imported, keys).encoded()
+    """A request's (user, item, value, timestamp) tuples, which are too few to repay arrays."""
+    records = b"".join([_pack_change(at, at, *row[2:], kind) for at, row in enumerate(rows)])
+    users, items = [row[0] for row in rows], [row[1] for row in rows]
+    keys = struct.pack(f"<{len(event_keys)}q", *event_keys)
+    return RatingsEntry(users, items, records, False, keys).encoded()
 
 
 def encode_patch(table: Table, edits: Edits, reflects: int) -> bytes:
