@@ -16,12 +16,17 @@ class NotFound(KinrecError):
 class NeedsBuild(KinrecError):
     """The answer needs a table that is not maintained."""
 
-    def __init__(self, measure: str) -> None:
+    def __init__(self, measure: str, field: str | None = None) -> None:
         self.measure = measure
+        flag = f" --field {field}" if field == "tags" else ""
         super().__init__(
             f"this needs the whole {measure} table, which is not built: run "
-            f"`kinrec build --measure {measure} --method item`"
+            f"`kinrec build --measure {measure} --method item{flag}`"
         )
+
+
+class MissingData(KinrecError):
+    """The store has none of what the measure compares."""
 
 
 class StoreUnavailable(KinrecError):

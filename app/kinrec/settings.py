@@ -9,7 +9,8 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from kinrec.data.vocabulary import MAX_K, MAX_MAGNITUDE, Method
+from kinrec.data.vocabulary import DEFAULT_LANGUAGE, MAX_K, MAX_MAGNITUDE, Method
+from kinrec.data.words import language_named
 from kinrec.errors import InvalidInput
 
 PREFIX = "KINREC_"
@@ -29,6 +30,8 @@ class Settings(BaseSettings):
     method: Method = "user"
     k: int = Field(50, ge=1, le=MAX_K)
     min_support: int = Field(2, ge=1, le=1_000_000)
+    language: str = DEFAULT_LANGUAGE
+    explore: float = Field(0.1, ge=0, le=1)
     threads: int | None = Field(None, ge=1, le=1024)
     rating_min: float = Field(-10, ge=-MAX_MAGNITUDE, le=-10)
     rating_max: float = Field(10, ge=10, le=MAX_MAGNITUDE)
@@ -91,6 +94,11 @@ class Settings(BaseSettings):
             raise ValueError("must list addresses or networks, as in ::1,10.0.0.0/8") from None
         return value
 
+    @field_validator("language")
+    @classmethod
+    def _has_stop_words(cls, language: str) -> str:
+        return language_named(language)
+
     @field_validator("api_key")
     @classmethod
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
@@ -114,7 +122,9 @@ class Settings(BaseSettings):
 
     def for_tables(self) -> dict[str, Any]:
         """Those given that decide which tables are wanted."""
-        return self.model_dump(include={"measure", "k", "min_support"} & self.model_fields_set)
+        return self.model_dump(
+            include={"measure", "k", "min_support", "language"} & self.model_fields_set
+        )
 
     def as_environment(self) -> dict[str, str]:
         """What a child process needs to get the same settings."""

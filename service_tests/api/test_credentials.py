@@ -37,6 +37,8 @@ ROUTES = {
     "GET /measures": (BACK_END, "", None),
     "GET /map": (BACK_END, "", None),
     "GET /reports": (BACK_END, "", None),
+    "POST /links": (BACK_END, "", {"source": "tent", "target": "stove"}),
+    "DELETE /links": (BACK_END, "source=tent&target=stove", None),
     "POST /tokens": (BACK_END, "", {"user": "ann"}),
     "GET /status": (BACK_END, "", None),
     "GET /traffic": (BACK_END, "", None),

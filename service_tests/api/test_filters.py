@@ -36,7 +36,8 @@ FILTERS = [
 @pytest.fixture(scope="module")
 def shop(module_deployment):
     """Items 0 to 19 are undescribed, and those from 280 unrated."""
-    server, chance = module_deployment.serve(k=10), random.Random(1)
+    # The places that `explore` reserves would shift with every filter.
+    server, chance = module_deployment.serve(k=10, explore=0), random.Random(1)
     popularity = [1 / (n + 5) for n in range(280)]
     rated = ((u, i) for u in range(150) for i in chance.choices(range(280), popularity, k=15))
     server.rate(*((f"u{u}", f"i{i}", chance.randint(1, 5)) for u, i in rated))

@@ -119,7 +119,8 @@ def test_a_build_survives_the_trimming_of_its_starting_point(store):
 
     build_table(loaded(store), COSINE, threads=1, progress=write_and_trim)
     state = loaded(store).state
-    changed = state.tables[COSINE.name].changed_rows(state.matrix)
+    table = state.tables[COSINE.name]
+    changed = state.scorer(table).changed_since(table.reflects)
     assert [state.matrix.users.index.ids[row] for row in changed] == ["late"]
 
 

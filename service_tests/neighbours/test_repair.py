@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kinrec.data.sources import Sources
 from kinrec.neighbours.repair import repair, repaired
 from kinrec.neighbours.table import Table, TableSpec
 from service_tests.support.memory import cells, changes_of, matrix_of, random_ratings
@@ -18,7 +19,7 @@ def test_a_repair_equals_a_rebuild_bit_for_bit(measure, method, levels):
     for position, density in enumerate([0.0003, 0.0003, 0.002, 0.05], 2):
         matrix.apply([changes_of(random_ratings(position, 160, 150, density, levels))], [position])
         table.grow(matrix)
-        table.patch(repair(table, matrix), position)
+        table.patch(repair(table, table.spec.similarity(matrix, table.total)), position)
         rebuilt = Table.build(matrix, table.spec, total=table.total)
         assert cells(table.lists) == cells(rebuilt.lists)
     assert cells(table.reverse) == cells(rebuilt.reverse)
@@ -30,5 +31,7 @@ def test_a_flood_of_offers_falls_back_to_a_rebuild():
     newcomers = {(f"new{a}", f"own{b}"): 1 for a in range(1000) for b in range(1100)}
     matrix.apply([changes_of(newcomers)], [2])
     table.grow(matrix)
-    assert repair(table, matrix) is None
-    assert cells(repaired(table, matrix).lists) == cells(Table.build(matrix, table.spec).lists)
+    similarity = table.spec.similarity(matrix, table.total)
+    assert repair(table, similarity) is None
+    rebuilt = repaired(table, Sources(matrix), similarity)
+    assert cells(rebuilt.lists) == cells(Table.build(matrix, table.spec).lists)

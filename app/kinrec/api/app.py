@@ -21,7 +21,7 @@ from kinrec.api.gate import Gate
 from kinrec.api.keys import find_api_key
 from kinrec.api.monitor import Monitor
 from kinrec.api.prefix import Prefixed
-from kinrec.api.routes import browsing, catalogue, lists, monitoring, ratings
+from kinrec.api.routes import browsing, catalogue, links, lists, monitoring, ratings
 from kinrec.api.routes import service as service_routes
 from kinrec.api.tokens import Tokens
 from kinrec.replica.warm_up import warm_up
@@ -44,6 +44,7 @@ def create_app(
             await asyncio.to_thread(warm_up)
             gc.freeze()  # or each full collection walks the compiler's objects, amid requests
             async with live.running(), meter.sampling():
+                await service.prepare()
                 yield
 
     app = FastAPIOffline(
@@ -62,7 +63,7 @@ def create_app(
     tokens = Tokens(settings, key) if key else None
     service, writes = Service(live, settings), Writes(live, settings)
     app.router.route_class = DirectRoute
-    for section in (lists, ratings, catalogue):
+    for section in (lists, ratings, catalogue, links):
         section.add_routes(app, service, writes)
     browsing.add_routes(app, service)
     service_routes.add_routes(app, service, tokens)

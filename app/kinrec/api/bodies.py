@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from kinrec.api.tokens import DEFAULT_LIFETIME, MAX_LIFETIME
 from kinrec.data.item import MAX_DESCRIPTION, MAX_LABELS, MAX_TITLE, ItemPatch, properties_problem
+from kinrec.data.vocabulary import MAX_MAGNITUDE
 from kinrec.errors import InvalidInput
 from kinrec.serving.fields import JsonId, Moment, Rating, Timestamp
 from kinrec.serving.queries import RecommendQuery
@@ -48,6 +49,15 @@ class NewEvent(TypedDict):
         Annotated[float, Field(ge=-1e5, le=1e5, description="1 if absent; below 0 for a return.")]
     ]
     timestamp: NotRequired[Timestamp]
+
+
+@with_config(_CLOSED)
+class NewLink(TypedDict):
+    source: JsonId
+    target: JsonId
+    count: NotRequired[
+        Annotated[float, Field(strict=True, gt=0, le=MAX_MAGNITUDE, description="1 if absent.")]
+    ]
 
 
 def _storable(properties: dict[str, Any]) -> dict[str, Any]:
@@ -101,8 +111,10 @@ if TYPE_CHECKING:
     NewRatings = NewRating | list[NewRating]
     NewEvents = NewEvent | list[NewEvent]
     NewItems = NewItem | list[NewItem]
+    NewLinks = NewLink | list[NewLink]
 else:
     NewRatings, NewEvents, NewItems = map(_one_or_many, (NewRating, NewEvent, NewItem))
+    NewLinks = _one_or_many(NewLink)
 
 
 class Basket(RecommendQuery, extra="forbid"):

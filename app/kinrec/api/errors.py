@@ -30,6 +30,7 @@ _STATUSES = {
     Forbidden: 403,
     errors.NotFound: 404,
     errors.NeedsBuild: 409,
+    errors.MissingData: 409,
     TooLarge: 413,
     errors.InvalidInput: 422,
     TooFrequent: 429,

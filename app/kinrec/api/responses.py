@@ -55,7 +55,7 @@ class ScoredItem(_Explained):
         description="For a popular item that fills the list, the number of users who liked it.",
         examples=[12.5],
     )
-    source: Literal["neighbours", "popular"]
+    source: Literal["neighbours", "content", "popular"]
     details: Details | None = Field(None, description="With `details`.")
 
 
@@ -85,7 +85,7 @@ class Why(MayLag, _Explained):
     reason: Literal["seen", "hidden", "filtered", "no_evidence", "ranked"]
     rank: int | None = Field(None, description="If ranked: its place, from 1.")
     score: float | None = None
-    source: Literal["neighbours", "popular"] | None = None
+    source: Literal["neighbours", "content", "popular"] | None = None
     details: Details | None = None
 
 
@@ -151,7 +151,7 @@ _MEANINGS = {
     401: "The key or token is missing, wrong or expired.",
     403: "The credential does not allow this; or there is no key, and the caller is not local.",
     404: "The item is unknown.",
-    409: "The answer needs a table that is not built.",
+    409: "The answer needs a table that is not built, or data that is not imported.",
     413: "The body is too large.",
     422: "The request is malformed.",
     429: "Too many requests from a browser. See Retry-After.",

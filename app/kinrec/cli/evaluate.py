@@ -8,7 +8,7 @@ from pathlib import Path
 from kinrec.cli.console import note, print_json, progress_bar
 from kinrec.cli.file_options import shown_name
 from kinrec.cli.study import Source, Study, compile_for_search, print_results
-from kinrec.data.vocabulary import EASE, Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.errors import InvalidInput
 from kinrec.evaluation.comparison import (
     BASELINE,
@@ -25,7 +25,8 @@ from kinrec.evaluation.report.comparison import comparison_report
 from kinrec.evaluation.search import Search
 from kinrec.evaluation.splits import fold_count, folds_of
 from kinrec.evaluation.summary import describe
-from kinrec.neighbours.specs import MEASURE_NAMES, known_measure, spec_for
+from kinrec.neighbours.specs import RATING_MEASURES, known_measure, methods_of, spec_for
+from kinrec.neighbours.table import Text
 from kinrec.ranking.recipe import TUNED, Recipe
 
 
@@ -35,6 +36,7 @@ class EvaluateFlags(Study):
     measures: tuple[str, ...]
     methods: tuple[Method, ...]
     ks: tuple[int, ...]
+    field: TextField
     split: SplitKind
     folds: int
     all_items: bool
@@ -55,7 +57,8 @@ def run_evaluate(flags: EvaluateFlags) -> None:
 
     search = flags.search(protocol, split, [source.configured])
     entrants = _entrants(flags, source, search, flags.budget / count)
-    experiment_on = partial(Experiment, protocol=protocol, threads=flags.cores)
+    store = flags.store_tables(each for each in entrants.values() if isinstance(each, Recipe))
+    experiment_on = partial(Experiment, protocol=protocol, threads=flags.cores, store=store)
     if AUTO in flags.measures:
         compile_for_search()
     with progress_bar("Evaluating", count * len(entrants), "runs") as progress:
@@ -91,7 +94,8 @@ def _entrants(
     flags: EvaluateFlags, source: Source, search: Search, seconds: float
 ) -> dict[Label, Entrant]:
     settings, entrants = flags.settings, dict[Label, Entrant]()
-    for measure in flags.measures or (*MEASURE_NAMES, *([TUNED] if source.applied else [])):
+    text = Text(flags.field, settings.language)
+    for measure in flags.measures or (*RATING_MEASURES, *([TUNED] if source.applied else [])):
         if measure == AUTO:
             entrants[Label(AUTO)] = lambda training: search.run(training, seconds).recipe
         elif measure == TUNED:
@@ -101,8 +105,8 @@ def _entrants(
         elif measure != POPULAR:
             methods = flags.methods or (settings.method,)
             entrants |= plain_entrants(
-                spec_for(measure, method, k, settings.min_support, k_is_fixed=bool(flags.ks))
-                for method in (("item",) if measure == EASE else methods)
+                spec_for(measure, method, k, settings.min_support, bool(flags.ks), text)
+                for method in (methods if "user" in methods_of(measure) else ("item",))
                 for k in flags.ks or (settings.k,)
             )
     return entrants | {BASELINE: Recipe()}

@@ -9,6 +9,7 @@ import click
 
 from kinrec.cli.console import json_option
 from kinrec.cli.file_options import file_options
+from kinrec.cli.tables import field_option
 from kinrec.data.vocabulary import MAX_K, METHODS
 from kinrec.evaluation.options import BUDGET_SECONDS, Protocol, Split, SplitKind
 
@@ -53,7 +54,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     "--measure",
     "measures",
     multiple=True,
-    help="May repeat. Also auto, popular or tuned. Default: all but auto.",
+    help="May repeat. Also auto, popular or tuned. Default: every rating measure.",
 )
 @click.option(
     "--method",
@@ -65,6 +66,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--k", "ks", type=click.IntRange(1, MAX_K), multiple=True, help="May repeat. Default: KINREC_K."
 )
+@field_option
 @_option("--split", click.Choice(get_args(SplitKind)), Split.kind, "How to hold ratings out.")
 @_option("--folds", click.IntRange(2, 100), Split.folds, "Of --split folds or blocks.")
 @click.option("--all-items", is_flag=True, help="Rank every item, not only those in the test set.")

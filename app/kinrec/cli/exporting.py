@@ -39,6 +39,15 @@ def _export_items(job: _Job) -> int:
     return len(items)
 
 
+def _export_links(job: _Job) -> int:
+    from kinrec.files.link_export import write_links
+
+    links = job.state.links.contents(job.state.matrix.items.index.ids)
+    with waiting("Writing"):
+        write_links(links, job.file, job.format)
+    return len(links)
+
+
 def _export_recommendations(job: _Job) -> int:
     from kinrec.files.recommendation_export import write_recommendations
     from kinrec.serving.everyone import recommend_to_everyone
@@ -54,6 +63,7 @@ def _export_recommendations(job: _Job) -> int:
 _KINDS = {
     "ratings": _export_ratings,
     "items": _export_items,
+    "links": _export_links,
     "recommendations": _export_recommendations,
 }
 

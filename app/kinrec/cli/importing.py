@@ -62,6 +62,27 @@ def _import_items(settings: "Settings", file: str, options: ReadOptions) -> _Rep
     return report | {"items": len(read.ids), "skipped": 0}, lines
 
 
+def _import_links(settings: "Settings", file: str, options: ReadOptions) -> _Report:
+    from kinrec.cli.session import loaded_replica
+    from kinrec.files.links import read_links
+    from kinrec.jobs.importing import import_links
+
+    with waiting("Reading"):
+        read = read_links(file, options)
+    with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
+        written = import_links(replica, read.changes, shown_name(file), progress)
+
+    counts = [
+        (read.accepted, f"accepted, making {read.pairs:,} source and target pairs"),
+        (read.repeated, "of them repeated a pair"),
+        (read.not_above_zero, "of them with a count of zero"),
+    ]
+    report, lines = _report(read, counts, "pairs", "not_above_zero", "skipped")
+    if written.already_imported:
+        lines.append("These links were imported before, so nothing was added.")
+    return report | {"already_imported": written.already_imported}, lines
+
+
 def _report(read: "RatingsFile | ItemsFile", counts: list[tuple[int, str]], *more: str) -> _Report:
     fields = ("rows", "accepted", "repeated", "rejected", *more, "columns", "encoding")
     report = {field: getattr(read, field) for field in fields}
@@ -74,7 +95,7 @@ def _report(read: "RatingsFile | ItemsFile", counts: list[tuple[int, str]], *mor
     return report | {"problems": [problem._asdict() for problem in read.problems]}, lines
 
 
-_KINDS = {"ratings": _import_ratings, "items": _import_items}
+_KINDS = {"ratings": _import_ratings, "items": _import_items, "links": _import_links}
 
 
 @click.command("import")

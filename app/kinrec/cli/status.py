@@ -40,6 +40,8 @@ def status(as_json: bool) -> None:
     click.echo(f"{found.ratings:,} ratings by {found.users:,} users of {found.items:,} items")
     if found.catalogue:
         click.echo(f"{found.catalogue:,} items in the catalogue")
+    if found.links:
+        click.echo(f"{found.links:,} links between items")
     if found.erasing:
         click.echo("An erased id is still in Redis or its files, until the refresher removes it")
     click.echo("A refresher is running" if found.refresher else "No refresher is running")
@@ -53,7 +55,7 @@ def status(as_json: bool) -> None:
     click.echo()
     lines = [
         (
-            t.measure + (" (tuned)" if t.tuned else ""),
+            t.measure + (" (tags)" if t.field == "tags" else "") + (" (tuned)" if t.tuned else ""),
             *(t.method, t.k, t.generation or "not built", t.stale, f"{t.stale_seconds:.1f} s"),
         )
         for t in found.tables

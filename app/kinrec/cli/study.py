@@ -1,6 +1,7 @@
 """What `evaluate` and `tune` have in common: their ratings, settings and search."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,10 +20,12 @@ from kinrec.evaluation.options import Protocol, Split
 from kinrec.evaluation.ratings import merged
 from kinrec.evaluation.search import Search, Trial
 from kinrec.evaluation.splits import folds_of
+from kinrec.evaluation.store_tables import StoreTables
 from kinrec.evaluation.summary import recipe_notes, summary_table
 from kinrec.files.options import ReadOptions
 from kinrec.files.ratings import read_ratings
 from kinrec.jobs.demo_shop import demo_ratings
+from kinrec.neighbours.building import require_data
 from kinrec.neighbours.similarity import available_cores
 from kinrec.ranking.recipe import Recipe
 from kinrec.replica.plan import configured_spec
@@ -61,12 +64,23 @@ class Study:
     def cores(self) -> int:
         return self.settings.threads or available_cores()
 
+    @cached_property
+    def _state(self) -> State:
+        with loaded_replica(self.settings) as replica:
+            return replica.state
+
+    def store_tables(self, recipes: Iterable[Recipe]) -> StoreTables | None:
+        """Links and text come from the store, even where the ratings come from a file."""
+        specs = [spec for recipe in recipes for spec in recipe.tables if spec.source != "ratings"]
+        for spec in specs:
+            require_data(self._state, spec)
+        return StoreTables(self._state, self.cores) if specs else None
+
     def load(self) -> Source:
         if self.file is not None:
             configured = Recipe.of(configured_spec(State(), self.settings))
             return Source(shown_name(self.file), self.read(self.file), configured, None)
-        with loaded_replica(self.settings) as replica:
-            state = replica.state
+        state = self._state
         configured = Recipe.of(configured_spec(state, self.settings))
         return Source("the store", state.matrix.contents(), configured, state.recipe)
 
@@ -80,7 +94,8 @@ class Study:
             save_report(self.settings, kind, document)
 
     def search(self, protocol: Protocol, split: Split, rivals: list[Recipe]) -> Search:
-        return Search(protocol, split, self.settings.min_support, self.cores, rivals, _note_lead)
+        min_support, store = self.settings.min_support, self.store_tables(rivals)
+        return Search(protocol, split, min_support, self.cores, rivals, _note_lead, store=store)
 
 
 def compile_for_search() -> None:

@@ -3,35 +3,52 @@
 import click
 
 from kinrec.cli.console import json_option, note, print_json, print_table, progress_bar
-from kinrec.data.vocabulary import MAX_K, METHODS, Method
+from kinrec.data.vocabulary import MAX_K, METHODS, TEXT_FIELDS, Method, TextField
 from kinrec.errors import NotFound
 
 _method_option = click.option("--method", type=click.Choice(METHODS), help="By default, both.")
+field_option = click.option(
+    "--field",
+    type=click.Choice(TEXT_FIELDS),
+    default="text",
+    help="What text measures read. By default text: the title and description.",
+)
 
 
 @click.command()
 @click.option("--measure", "measures", multiple=True, help="May repeat. Default: KINREC_MEASURE.")
 @_method_option
+@field_option
 @click.option("--k", type=click.IntRange(1, MAX_K), help="Neighbours per row. Default: KINREC_K.")
 @click.option("--threads", type=int, help="By default, one per core.")
 @json_option
 def build(
-    measures: tuple[str, ...], method: Method | None, k: int | None, threads: int, as_json: bool
+    measures: tuple[str, ...],
+    method: Method | None,
+    field: TextField,
+    k: int | None,
+    threads: int,
+    as_json: bool,
 ) -> None:
     """Compute neighbourhood tables, and keep them maintained from then on."""
     from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
     from kinrec.jobs.build import build_table
+    from kinrec.neighbours.building import require_data
     from kinrec.neighbours.specs import known_measure, methods_of, spec_for
+    from kinrec.neighbours.table import Text
 
     settings = load_settings(k=k, threads=threads)
+    fixed, text = k is not None, Text(field, settings.language)
     specs = [
-        spec_for(known_measure(measure), each, settings.k, settings.min_support, k is not None)
+        spec_for(known_measure(measure), each, settings.k, settings.min_support, fixed, text)
         for measure in dict.fromkeys(measures or [settings.measure])
         for each in ([method] if method else methods_of(measure))
     ]
     compile_kernels()
     built = []
     with loaded_replica(settings) as replica:
+        for spec in specs:
+            require_data(replica.state, spec)
         for spec in specs:
             replica.catch_up()
             rows = len(replica.state.matrix.sides(spec.method)[0])
@@ -47,7 +64,8 @@ def build(
 @click.command()
 @click.option("--measure", required=True)
 @_method_option
-def drop(measure: str, method: Method | None) -> None:
+@field_option
+def drop(measure: str, method: Method | None, field: TextField) -> None:
     """Remove a measure's tables and stop maintaining them. Ratings are not touched."""
     from kinrec.cli.session import load_settings
     from kinrec.neighbours.specs import known_measure, methods_of
@@ -55,7 +73,7 @@ def drop(measure: str, method: Method | None) -> None:
     from kinrec.store.access import open_store
 
     methods = [method] if method else methods_of(measure)
-    names = [table_name(known_measure(measure), each) for each in methods]
+    names = [table_name(known_measure(measure), each, field) for each in methods]
     settings = load_settings()
     with open_store(settings) as store:
         dropped = [name for name in names if store.parts.drop(name)]

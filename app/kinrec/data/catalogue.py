@@ -1,17 +1,32 @@
 """The items' descriptions, by the same row numbers as their ratings."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrec.data.arrays import Floats, Mask, grown
 from kinrec.data.facts import FACT, facts_of
 from kinrec.data.item import Item
+from kinrec.data.revisions import Revisions
 from kinrec.data.sparse import Edits, Rows, SparseRows
+from kinrec.data.vocabulary import Aspect
 
 _BLANK = Item()
+
+
+def _aspects(item: Item) -> dict[Aspect, Any]:
+    """Each is false where the item has none."""
+    text, size = (item.title or "") + (item.description or ""), item.properties.get("size")
+    content = (text or item.tags) and (item.title, item.description, item.tags, item.categories)
+    return {
+        "text": text and (item.title, item.description),
+        "tags": item.tags,
+        "content": content or None,
+        "size": size if type(size) in (int, float) and size and size > 0 else 0,
+    }
 
 
 class Shelf(NamedTuple):
@@ -32,6 +47,10 @@ class Catalogue:
         self._facts = SparseRows.empty(FACT)
         self._closed, self._described = np.zeros((2, 0)), np.zeros(0, bool)
         self._shelf = Shelf(self._facts.arrays, self._closed, self._described, False)
+        self.revisions = {aspect: Revisions() for aspect in _aspects(_BLANK)}
+        self.sizes = np.zeros(0)  # each item's `size` property, or 0
+        for row, item in self.items.items():
+            self._note(row, _BLANK, item, 1)
 
     def __deepcopy__(self, _: object) -> "Catalogue":
         # Items never change, so the copy can share them.
@@ -39,19 +58,26 @@ class Catalogue:
         copy.items, copy._unshelved = self.items.copy(), self._unshelved.copy()
         copy._restricted, copy._facts = self._restricted.copy(), self._facts.__deepcopy__(_)
         copy._closed, copy._described = self._closed.copy(), self._described.copy()
+        copy.revisions, copy.sizes = deepcopy(self.revisions), self.sizes.copy()
         copy._refresh_shelf()
         return copy
 
     def get(self, row: int) -> Item:
         return self.items.get(row, _BLANK)
 
-    def put(self, row: int, item: Item | None) -> None:
+    def put(self, row: int, item: Item | None, position: int = 1) -> None:
+        self._note(row, self.get(row), item or _BLANK, position)
         if item is None:
             self.items.pop(row, None)
         else:
             self.items[row] = item
         self._unshelved.add(row)
         self.version += 1
+
+    def grow(self, size: int) -> None:
+        self.sizes = grown(self.sizes, size)
+        for revisions in self.revisions.values():
+            revisions.grow(size)
 
     def shelf(self, size: int) -> Shelf:
         """For `size` items. Made on demand, since only processes that serve lists need it."""
@@ -62,6 +88,15 @@ class Catalogue:
             self._unshelved.clear()
             self._refresh_shelf()
         return self._shelf
+
+    def _note(self, row: int, old: Item, new: Item, position: int) -> None:
+        before = _aspects(old)
+        for aspect, value in _aspects(new).items():
+            if value != before[aspect]:
+                self.revisions[aspect].mark_one(row, bool(value), position)
+                if aspect == "size":
+                    self.sizes = grown(self.sizes, row + 1)
+                    self.sizes[row] = value
 
     def _refresh_shelf(self) -> None:
         arrays = (self._facts.arrays, self._closed, self._described)

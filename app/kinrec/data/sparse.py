@@ -76,6 +76,11 @@ class SparseRows:
         copy = _moved(self.arrays, lay_out(lengths, lengths), int(lengths.sum()))
         return lengths, copy.columns, copy.values
 
+    def cells(self) -> tuple[Indices, Indices, NDArray[Any]]:
+        """A copy of every cell's row, column and value."""
+        lengths, columns, values = self.packed()
+        return np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths), columns, values
+
     def __deepcopy__(self, _: object) -> "SparseRows":
         return SparseRows.from_packed(*self.packed())
 

@@ -5,7 +5,14 @@ from typing import Literal, get_args
 Method = Literal["user", "item"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
-EASE = "ease"  # the one measure that is learned rather than a formula
+# What a text measure reads: the title and description, or the tags.
+TextField = Literal["text", "tags"]
+TEXT_FIELDS: tuple[TextField, ...] = get_args(TextField)
+# What tables can depend on in a catalogue entry. Cold start reads "content".
+Aspect = Literal[TextField, "content", "size"]
+DEFAULT_LANGUAGE = "english"
+
+EASE = "ease"  # the one rating measure that is learned rather than a formula
 
 MAX_K = 1000
 

@@ -12,6 +12,7 @@ from kinrec.evaluation.deadline import NEVER, Deadline
 from kinrec.evaluation.metrics import Judge, Outcome
 from kinrec.evaluation.options import Protocol
 from kinrec.evaluation.ratings import Fold, as_matrix
+from kinrec.evaluation.store_tables import StoreTables
 from kinrec.evaluation.tables import FoldTables, TotalOf
 from kinrec.neighbours.table import TableSpec
 from kinrec.ranking.batch import EMPTY, rank_each
@@ -33,11 +34,13 @@ class Experiment:
         protocol: Protocol,
         threads: int = 1,
         total_of: TotalOf = TableSpec.current_total,
+        store: StoreTables | None = None,
     ) -> None:
+        """`store` is for link and text measures."""
         self.judge = Judge(fold, protocol)
         self._protocol, self._threads, self._users = protocol, threads, self.judge.users
         self._matrix = as_matrix(fold.training)
-        self._tables = FoldTables(self._matrix, self._users, threads, total_of)
+        self._tables = FoldTables(self._matrix, self._users, threads, total_of, store)
         self._eligible = self._matrix.items.summary(COUNT) * self.judge.candidates
         self._popular = Popular(self._matrix, self.judge.candidates)
 
@@ -60,6 +63,10 @@ class Experiment:
         self, spec: TableSpec, tables: _Tables, lists: Integers, deadline: Deadline
     ) -> None:
         liked, tie_keys = self._matrix.users.liked, self._matrix.items.index.tie_keys
+        # Links and text reach items that nobody has liked.
+        eligible = (
+            self._eligible if spec.source == "ratings" else self.judge.candidates.astype(float)
+        )
 
         def rank_block(start: int) -> None:
             deadline.check()
@@ -70,7 +77,7 @@ class Experiment:
                 (table.take(places), liked) if by_users else (liked.take(users), table)
             )
             seen = self._matrix.stored.take(users)
-            lists[places] = rank_each(sources, matrix, seen, self._eligible, tie_keys, n)
+            lists[places] = rank_each(sources, matrix, seen, eligible, tie_keys, n)
 
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(rank_block, range(0, len(lists), _USERS_PER_BLOCK)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from kinrec.evaluation.knobs import Knob, Space
 from kinrec.evaluation.metrics import TooLittleData
 from kinrec.evaluation.options import Protocol, Split
 from kinrec.evaluation.splits import by_time_if_possible, folds_of
+from kinrec.evaluation.store_tables import StoreTables
 from kinrec.ranking.recipe import Recipe
 
 _VALIDATION_SHARE = 0.15
@@ -45,6 +46,7 @@ class Search:
     min_support: int
     threads: int
     rivals: Sequence[Recipe]  # to beat; the first stands if nothing does
+    store: StoreTables | None = field(default=None, kw_only=True)  # for their links or text
     on_lead: Callable[[Trial], object] = lambda _: None
 
     def run(self, training: Changes, seconds: float) -> Found:
@@ -78,7 +80,7 @@ class Search:
         protocol = replace(self.protocol, max_users=max_users)
         try:
             return [
-                Experiment(fold, protocol, self.threads)
+                Experiment(fold, protocol, self.threads, store=self.store)
                 for step in range(count)
                 for fold in folds_of(training, replace(split, seed=split.seed + step))
             ]

@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from kinrec.data.arrays import Indices
 from kinrec.data.matrix import RatingMatrix
+from kinrec.data.sources import Sources
 from kinrec.data.sparse import SparseRows
 from kinrec.evaluation.deadline import Deadline
+from kinrec.evaluation.store_tables import StoreTables
+from kinrec.neighbours.building import table_from
 from kinrec.neighbours.shorten import shortened
 from kinrec.neighbours.table import Table, TableSpec
 
@@ -18,9 +21,14 @@ TotalOf = Callable[[TableSpec, RatingMatrix], float]
 
 class FoldTables:
     def __init__(
-        self, matrix: RatingMatrix, users: Indices, threads: int, total_of: TotalOf
+        self,
+        matrix: RatingMatrix,
+        users: Indices,
+        threads: int,
+        total_of: TotalOf,
+        store: StoreTables | None,
     ) -> None:
-        self._matrix, self._users = matrix, users
+        self._matrix, self._users, self._store = matrix, users, store
         self._threads, self._total_of = threads, total_of
         self._kept: dict[TableSpec, Table] = {}  # the last used come last
 
@@ -46,10 +54,15 @@ class FoldTables:
 
     def _make(self, spec: TableSpec, deadline: Deadline) -> Table:
         matrix = self._matrix
+        if spec.source != "ratings":
+            assert self._store
+            return self._store.table(spec, matrix.items.index)
         for other, table in self._kept.items():
             if other.k > spec.k and replace(other, k=spec.k) == spec and not spec.penalty:
                 tie_keys = matrix.sides(spec.method)[0].index.tie_keys
                 return replace(table, spec=spec, lists=shortened(table.lists, spec.k, tie_keys))
+        if spec.item_measure:
+            return table_from(Sources(matrix), spec, self._threads, deadline.check)
         total = self._total_of(spec, matrix)
         if spec.method == "item":
             return Table.build(matrix, spec, self._threads, deadline.check, total)

@@ -44,7 +44,9 @@ def tune(ratings: Changes, search: Search, deadline: Deadline) -> Tuning:
         Label(CURRENT): search.rivals[0],
         BASELINE: Recipe(),
     }
-    experiment_on = partial(Experiment, protocol=search.protocol, threads=search.threads)
+    experiment_on = partial(
+        Experiment, protocol=search.protocol, threads=search.threads, store=search.store
+    )
     results = compare(folds_of(ratings, search.split), entrants, experiment_on)
     add_p_values(results)
     return Tuning(found[0], *results)

@@ -61,22 +61,30 @@ def _format_from_name(destination: str) -> str:
     return "csv"
 
 
-def _as_table(changes: Changes, guard_formulas: bool) -> Any:
-    user_ids, item_ids = changes.user_ids, changes.item_ids
-    extra = {}
-    totals = changes.kinds == Kind.TOTAL
-    if totals.any():
-        extra[TOTAL_COLUMN] = pa.array(changes.values, mask=~totals)
+def id_columns(
+    changes: Changes, names: tuple[str, str], guard_formulas: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The two columns of ids, and the one that marks those guarded, if any are."""
+    user_ids, item_ids, marker = changes.user_ids, changes.item_ids, {}
     if guard_formulas:
         (user_ids, risky_users), (item_ids, risky_items) = guarded(user_ids), guarded(item_ids)
         marks = risky_users[changes.users] + np.uint8(2) * risky_items[changes.items]
         if marks.any():
-            extra[MARKER_COLUMN] = pa.array([None, "user", "item", "user+item"]).take(marks)
+            marker[MARKER_COLUMN] = pa.array([None, *names, "+".join(names)]).take(marks)
+    users = pa.array(user_ids, pa.large_string()).take(changes.users)
+    items = pa.array(item_ids, pa.large_string()).take(changes.items)
+    return {names[0]: users, names[1]: items}, marker
+
+
+def _as_table(changes: Changes, guard_formulas: bool) -> Any:
+    ids, extra = id_columns(changes, ("user", "item"), guard_formulas)
+    totals = changes.kinds == Kind.TOTAL
+    if totals.any():
+        extra = {TOTAL_COLUMN: pa.array(changes.values, mask=~totals)} | extra
     undated = changes.timestamps == UNDATED
     return pa.table(
         {
-            "user": pa.array(user_ids, pa.large_string()).take(changes.users),
-            "item": pa.array(item_ids, pa.large_string()).take(changes.items),
+            **ids,
             "rating": changes.ratings(),
             "timestamp": pa.array(changes.timestamps, pa.timestamp("us", "UTC"), mask=undated),
             **extra,

@@ -77,6 +77,8 @@ def read_pairs(
     rejections = Rejections(table, filled & ~guests)
     users, items = (read_ids(table, role, roles[role], rejections) for role in ends)
     values, kinds = _read_values(table, roles, options, rejections)
+    if "source" in roles:  # a link has no returns
+        rejections.reject(values < 0, lambda _: "the count is below 0")
     timestamps = read_timestamps(table, "timestamp", roles.get("timestamp"), options, rejections)
     if rejections.count and not options.skip_invalid:
         raise rejections.as_error()

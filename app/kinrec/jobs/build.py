@@ -3,8 +3,9 @@
 import time
 from typing import NamedTuple
 
+from kinrec.neighbours.building import rows_with_data, table_from
 from kinrec.neighbours.similarity import Progress, available_cores
-from kinrec.neighbours.table import Table, TableSpec
+from kinrec.neighbours.table import TableSpec
 from kinrec.replica.follower import Replica
 from kinrec.store.snapshots import encode_table
 
@@ -13,9 +14,10 @@ class Built(NamedTuple):
     measure: str
     method: str
     k: int
-    rows: int  # users or items with a rating
+    rows: int  # users or items with a rating, or with the links or text that it reads
     compute_seconds: float
     generation: int
+    field: str | None = None  # what a text measure reads
 
 
 def build_table(
@@ -29,10 +31,11 @@ def build_table(
 
     With `replacing`, give way if that is no longer the table's generation; 0 is no table.
     """
-    matrix = replica.state.matrix
+    state = replica.state
     with replica.draft() as draft:
         started = time.perf_counter()
-        table = Table.build(matrix, spec, threads or available_cores(), progress)
+        table = table_from(state, spec, threads or available_cores(), progress)
         seconds = time.perf_counter() - started
         generation = draft.publish(spec.name, encode_table(table), table.reflects, replacing)
-    return Built(spec.measure, spec.method, spec.k, matrix.count(spec.method), seconds, generation)
+    rows = rows_with_data(state, spec)
+    return Built(spec.measure, spec.method, spec.k, rows, seconds, generation, spec.field)

@@ -22,6 +22,7 @@ def checkpoint_is_due(replica: Replica) -> bool:
     state = replica.state
     size = int(state.matrix.raters.sum()) * _BYTES_PER_RATING
     size += len(state.catalogue.items) * _BYTES_PER_ITEM
+    size += int(state.links.counts.lengths().sum()) * 12
     size += sum(int(table.lists.lengths().sum()) * 8 for table in state.tables.values())
     return replica.log_size >= size * _LOG_SHARE
 

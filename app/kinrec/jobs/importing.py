@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -17,7 +18,7 @@ from kinrec.jobs.compaction import checkpoint, checkpoint_is_due
 from kinrec.neighbours.similarity import Progress
 from kinrec.replica.follower import Replica
 from kinrec.replica.replay import Effect
-from kinrec.store.entries import ItemsEntry, encode_changes
+from kinrec.store.entries import ItemsEntry, encode_changes, encode_links
 from kinrec.store.imports import ImportRecord
 
 # About half a megabyte, or a millisecond of Redis's time. Unfinished imports depend on it.
@@ -44,15 +45,28 @@ class Chunks(NamedTuple):
 def import_changes(
     replica: Replica, changes: Changes, file: str, progress: Progress | None = None
 ) -> Written:
+    return write_chunks(
+        replica, _in_chunks(changes, partial(encode_changes, imported=True)), file, progress
+    )
+
+
+def import_links(
+    replica: Replica, links: Changes, file: str, progress: Progress | None = None
+) -> Written:
+    chunks = _in_chunks(links, encode_links)
+    # The same rows may also be imported as ratings, for co-citation.
+    return write_chunks(replica, chunks._replace(digest=f"links-{chunks.digest}"), file, progress)
+
+
+def _in_chunks(changes: Changes, encode: Callable[[Changes], bytes]) -> Chunks:
     # Stable, so that repeats keep their order; by user, so that each chunk touches few rows.
     order = np.argsort(cell_keys(changes.users, changes.items), kind="stable")
-    chunks = Chunks(
+    return Chunks(
         _digest(changes, order),
         [min(start + CHUNK_ROWS, len(changes)) for start in range(0, len(changes), CHUNK_ROWS)],
-        lambda start, end: encode_changes(changes.take(order[start:end]), imported=True),
+        lambda start, end: encode(changes.take(order[start:end])),
         bool((changes.kinds == Kind.COUNT).any()),
     )
-    return write_chunks(replica, chunks, file, progress)
 
 
 def import_items(

@@ -2,11 +2,13 @@
 
 import logging
 
-from kinrec.data.matrix import RatingMatrix
 from kinrec.jobs.build import build_table
+from kinrec.measures.item_measures import TextMeasure
+from kinrec.neighbours.building import current_total
 from kinrec.neighbours.repair import repair
 from kinrec.neighbours.table import Table
 from kinrec.replica.follower import Replica
+from kinrec.replica.state import State
 from kinrec.store.entries import encode_patch
 
 _logger = logging.getLogger(__name__)
@@ -20,14 +22,14 @@ _MOST_EDITS = 250_000  # in one log entry
 
 def refresh_table(replica: Replica, table: Table, threads: int | None = None) -> None:
     """The replica gets the result from the store, like any other. A lost race changes nothing."""
-    matrix = replica.state.matrix
-    reason = _reason_to_rebuild(table, matrix)
+    state = replica.state
+    reason = _reason_to_rebuild(table, state)
     if not reason:
-        edits = repair(table, matrix)
+        edits = repair(table, state.scorer(table))
         if edits is not None and len(edits.rows) <= _MOST_EDITS:
             assert replica.position is not None
-            body = encode_patch(table, edits, matrix.changed_at)
-            reflects = (table.reflects, matrix.changed_at)
+            reflects = (table.reflects, table.spec.last_change(state))
+            body = encode_patch(table, edits, reflects[1])
             log = replica.store.log
             log.append_patch(table.spec.name, table.generation, reflects, replica.position, body)
             return
@@ -35,12 +37,16 @@ def refresh_table(replica: Replica, table: Table, threads: int | None = None) ->
     build_table(replica, table.spec, threads, replacing=table.generation)
 
 
-def _reason_to_rebuild(table: Table, matrix: RatingMatrix) -> str | None:
-    drift = abs(table.spec.current_total(matrix) - table.total)
+def _reason_to_rebuild(table: Table, state: State) -> str | None:
+    spec, measure = table.spec, table.spec.item_measure
+    if table.model and isinstance(measure, TextMeasure):
+        has_drifted = table.model.has_drifted(measure, spec.revisions(state)[0])
+        return "its model has drifted" if has_drifted else None
+    drift = abs(current_total(state, spec) - table.total)
     if drift and drift >= MAX_DRIFT * table.total:
         return "its total has drifted"
-    similarity = table.spec.similarity(matrix, table.total)
-    work = similarity.work(table.changed_rows(matrix))
+    similarity = state.scorer(table)
+    work = similarity.work(similarity.changed_since(table.reflects))
     if work > _NEGLIGIBLE_WORK and work > _REBUILD_SHARE * similarity.total_work():
         return "that is cheaper than its backlog"
     return None

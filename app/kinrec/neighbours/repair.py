@@ -1,7 +1,7 @@
 """The edits that make a table equal to a rebuild, without rebuilding it.
 
-With the total pinned, a score depends on its two rows alone. So only scores with a changed row
-have changed, and since scores are symmetric, scoring the changed rows finds them all. Another
+With the constants pinned, a score depends on its two rows alone. So only scores with a changed row
+have changed, and scoring the changed rows, in both directions if need be, finds them all. Another
 row's list then keeps its unchanged members and takes each changed row that reaches its floor, the
 old k-th place. Every row outside is still below that floor, so the list needs a scan only if
 fewer than k are left.
@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.arrays import Indices, Integers, Mask, Scores
-from kinrec.data.matrix import RatingMatrix
+from kinrec.data.sources import Sources
 from kinrec.data.sparse import END, START, Edits, Rows, cell_keys
 from kinrec.jit import kernel
-from kinrec.neighbours.accumulate import Scratch
+from kinrec.neighbours.accumulate import Scratch, scratch_for
+from kinrec.neighbours.building import table_from
+from kinrec.neighbours.scorer import Scorer
 from kinrec.neighbours.select import write_best
-from kinrec.neighbours.similarity import Problem, score_row
+from kinrec.neighbours.similarity import Problem, Similarity, empty_lists, score_row
 from kinrec.neighbours.table import Table
 
 _FEWEST_OFFERS = 1 << 20
@@ -41,11 +43,10 @@ class _Offers(NamedTuple):
     scores: Scores
 
 
-def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
+def repair(table: Table, similarity: Similarity | Scorer) -> Edits | None:
     """None if the changes reach so many lists that a rebuild takes less memory."""
-    similarity, k = table.spec.similarity(matrix, table.total), table.spec.k
     old, size, tie_keys = table.lists.arrays, similarity.size, similarity.tie_keys
-    changed = table.changed_rows(matrix)
+    changed, k = similarity.changed_since(table.reflects), table.spec.k
     is_changed = np.zeros(size, bool)
     is_changed[changed] = True
     floors = _Floors(old, np.full(size, _UNKNOWN, np.float32), np.empty(size, np.int64))
@@ -53,8 +54,12 @@ def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
 
     room = max(_FEWEST_OFFERS, size * min(k, size))
     offers = _Offers._make(np.empty(room, dtype) for dtype in (np.uint32, np.uint32, np.float32))
-    rescored, problem = similarity.empty_lists(len(changed), k), similarity.problem_for(changed)
-    count = _rescore(problem, changed, k, floors, similarity.scratch(), rescored, offers)
+    if isinstance(similarity, Scorer):
+        rescored = similarity.nearest(changed, k).arrays
+        count = _offer_by_blocks(similarity.reversed(), changed, k, floors, offers)
+    else:
+        rescored, problem = empty_lists(len(changed), min(k, size)), similarity.problem_for(changed)
+        count = _rescore(problem, changed, k, floors, similarity.scratch(), rescored, offers)
     if count < 0:
         return None
     order = np.argsort(offers.lists[:count])
@@ -63,8 +68,8 @@ def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
     affected = _holders(old, is_changed)
     affected[offers.lists] = True
     others = np.flatnonzero(affected).astype(np.uint32)
-    patched, short = similarity.empty_lists(len(others), k), np.zeros(len(others), bool)
-    _patch(old, others, k, is_changed, offers, tie_keys, similarity.scratch(), patched, short)
+    patched, short = empty_lists(len(others), min(k, size)), np.zeros(len(others), bool)
+    _patch(old, others, k, is_changed, offers, tie_keys, scratch_for(size), patched, short)
 
     groups = (
         _difference(old, changed, rescored),
@@ -76,14 +81,29 @@ def repair(table: Table, matrix: RatingMatrix) -> Edits | None:
     return Edits(rows[order], columns[order], scores[order], scores[order] > 0)
 
 
-def repaired(table: Table, matrix: RatingMatrix) -> Table:
+def repaired(table: Table, sources: Sources, similarity: Similarity | Scorer) -> Table:
     """An up-to-date copy."""
-    edits = repair(table, matrix)
+    edits = repair(table, similarity)
     if edits is None:
-        return Table.build(matrix, table.spec, total=table.total)
+        return table_from(sources, table.spec, pinned=table.pinned)
     copy = deepcopy(table)
-    copy.patch(edits, matrix.changed_at)
+    copy.patch(edits, table.spec.last_change(sources))
     return copy
+
+
+def _offer_by_blocks(
+    scorer: Scorer, changed: Indices, k: int, floors: _Floors, offers: _Offers
+) -> int:
+    offered = 0
+    for block in scorer.blocks(changed):
+        candidates = scorer.candidates(changed[block])
+        for step, row in enumerate(changed[block]):
+            offered = _offer(
+                row, *candidates.row(step), k, scorer.tie_keys, floors, offers, offered
+            )
+            if offered < 0:
+                return offered
+    return offered
 
 
 @kernel
@@ -127,19 +147,37 @@ def _rescore(
     offered = 0
     for step, row in enumerate(changed):
         count = score_row(problem, row, scratch)
-        for candidate in range(count):
-            other, score = scratch.found[candidate], scratch.scores[candidate]
-            if score > 0 and floors.scores[other] == _UNKNOWN:
-                _find_floor(floors, other, k, problem.tie_keys)
-            if score <= 0 or score < floors.scores[other]:
-                continue
-            if score > floors.scores[other] or problem.tie_keys[row] >= floors.tie_keys[other]:
-                if offered == len(offers.lists):
-                    return -1
-                offers.lists[offered], offers.rows[offered] = other, row
-                offers.scores[offered] = score
-                offered += 1
-        write_best(scratch.found, scratch.scores[:count], k, problem.tie_keys, lists, step)
+        found, scores = scratch.found, scratch.scores[:count]
+        offered = _offer(row, found, scores, k, problem.tie_keys, floors, offers, offered)
+        if offered < 0:
+            break
+        write_best(found, scores, k, problem.tie_keys, lists, step)
+    return offered
+
+
+@kernel
+def _offer(
+    row: np.uint32,
+    found: Indices,
+    scores: Scores,
+    k: int,
+    tie_keys: Integers,
+    floors: _Floors,
+    offers: _Offers,
+    offered: int,
+) -> int:
+    for candidate, score in enumerate(scores):
+        other = found[candidate]
+        if score > 0 and floors.scores[other] == _UNKNOWN:
+            _find_floor(floors, other, k, tie_keys)
+        if score <= 0 or score < floors.scores[other]:
+            continue
+        if score > floors.scores[other] or tie_keys[row] >= floors.tie_keys[other]:
+            if offered == len(offers.lists):
+                return -1
+            offers.lists[offered], offers.rows[offered] = other, row
+            offers.scores[offered] = score
+            offered += 1
     return offered
 
 

@@ -45,6 +45,18 @@ def available_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def empty_lists(count: int, room: int) -> Rows:
+    starts = np.arange(count) * room
+    spans = np.column_stack([starts, starts, starts + room])
+    return Rows(spans, np.empty(count * room, np.uint32), np.empty(count * room, np.float32))
+
+
+def nearest_of(found: Indices, scores: Scores, k: int, tie_keys: Integers) -> SparseRows:
+    count = keep_best(found, scores, k, tie_keys)
+    order = np.argsort(found[:count])
+    return SparseRows(Rows(np.array([[0, count, count]]), found[order], scores[order]))
+
+
 class Similarity:
     """One measure over the rows of one side. Valid until the ratings change."""
 
@@ -53,7 +65,7 @@ class Similarity:
     ) -> None:
         self.size = len(rows)
         self.tie_keys = rows.index.tie_keys
-        self._columns = columns
+        self._rows, self._columns = rows, columns
         sizes = rows.summary(measure.overlap.size)
         self.problem = Problem(
             rows.liked.arrays,
@@ -66,6 +78,13 @@ class Similarity:
             min_support,
             NO_HEAD,
         )
+
+    def changed_since(self, position: int) -> Indices:
+        return np.flatnonzero(self._rows.changed_at > position).astype(np.uint32)
+
+    def reversed(self) -> "Similarity":
+        """Scores are symmetric."""
+        return self
 
     def work(self, rows: Indices | Subject) -> int:
         """How many ratings scoring them would visit."""
@@ -88,16 +107,13 @@ class Similarity:
 
     def nearest_to(self, subject: Subject, k: int) -> SparseRows:
         """One neighbourhood, of any length, as a matrix of one row."""
-        found, scores = self.scores(subject)
-        count = keep_best(found, scores, k, self.tie_keys)
-        order = np.argsort(found[:count])
-        return SparseRows(Rows(np.array([[0, count, count]]), found[order], scores[order]))
+        return nearest_of(*self.scores(subject), k, self.tie_keys)
 
     def nearest(
         self, rows: Indices, k: int, threads: int = 1, progress: Progress | None = None
     ) -> SparseRows:
         """The neighbourhood of each of `rows`."""
-        lists, problem = self.empty_lists(len(rows), k), self.problem_for(rows)
+        lists, problem = empty_lists(len(rows), min(k, self.size)), self.problem_for(rows)
 
         def fill(block: slice) -> None:
             part = lists._replace(spans=lists.spans[block])
@@ -112,12 +128,6 @@ class Similarity:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(fill, [slice(at, at + step) for at in range(0, len(rows), step)]))
         return SparseRows(lists)
-
-    def empty_lists(self, count: int, k: int) -> Rows:
-        room = min(k, self.size)
-        starts = np.arange(count) * room
-        spans = np.column_stack([starts, starts, starts + room])
-        return Rows(spans, np.empty(count * room, np.uint32), np.empty(count * room, np.float32))
 
     def problem_for(self, rows: Indices) -> Problem:
         """The problem, with a dense head if scoring `rows` repays making it."""

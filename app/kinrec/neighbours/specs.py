@@ -3,11 +3,14 @@
 from kinrec.data.vocabulary import EASE, METHODS, Method
 from kinrec.errors import InvalidInput
 from kinrec.measures.formulas import MEASURES
+from kinrec.measures.item_measures import ITEM_MEASURES, TEXT_MEASURES
 from kinrec.neighbours.ease import Penalty
-from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.table import TableSpec, Text
 
-MEASURE_NAMES = (*MEASURES, EASE)
+RATING_MEASURES = (*MEASURES, EASE)
+MEASURE_NAMES = (*RATING_MEASURES, *ITEM_MEASURES)
 EASE_K = 500  # many small weights add up, so the usual k would lose accuracy
+_ENGLISH_TEXT = Text()
 
 
 def known_measure(name: str, others: tuple[str, ...] = ()) -> str:
@@ -17,14 +20,23 @@ def known_measure(name: str, others: tuple[str, ...] = ()) -> str:
 
 
 def methods_of(measure: str) -> tuple[Method, ...]:
-    return ("item",) if measure == EASE else METHODS
+    return METHODS if measure in MEASURES else ("item",)
 
 
 def spec_for(
-    measure: str, method: Method, k: int, min_support: int, k_is_fixed: bool = False
+    measure: str,
+    method: Method,
+    k: int,
+    min_support: int,
+    k_is_fixed: bool = False,
+    text: Text = _ENGLISH_TEXT,
 ) -> TableSpec:
-    if measure != EASE:
-        return TableSpec(measure, method, k, min_support, k_is_fixed)
-    if method != "item":
-        raise InvalidInput("ease relates items, not users: use method item, or another measure")
-    return TableSpec(EASE, method, k if k_is_fixed else EASE_K, min_support, True, Penalty())
+    """`text` concerns text measures only."""
+    if method not in methods_of(measure):
+        raise InvalidInput(
+            f"{measure} relates items, not users: use method item, or another measure"
+        )
+    if measure == EASE:
+        return TableSpec(EASE, method, k if k_is_fixed else EASE_K, min_support, True, Penalty())
+    own_text = text if measure in TEXT_MEASURES else None
+    return TableSpec(measure, method, k, min_support, k_is_fixed, text=own_text)

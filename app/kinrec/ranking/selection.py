@@ -24,12 +24,17 @@ class Cap:
         self._most, self._catalogue = most, catalogue
         self._used: Counter[str] = Counter()
 
+    def take(self, row: int) -> bool:
+        """Count the item, if there is room for it."""
+        categories = self._catalogue.get(row).categories
+        if has_room := all(self._used[name] < self._most for name in categories):
+            self._used.update(categories)
+        return has_room
+
     def admit(self, ranked: Ranked, n: int) -> Ranked:
         places: list[int] = []
         for place, row in enumerate(ranked.rows.tolist()):
-            categories = self._catalogue.get(row).categories
-            if len(places) < n and all(self._used[name] < self._most for name in categories):
-                self._used.update(categories)
+            if len(places) < n and self.take(row):
                 places.append(place)
         return Ranked(ranked.rows[places], ranked.scores[places])
 

@@ -15,6 +15,7 @@ def inventory_of(state: State, settings: Settings) -> Inventory:
         items=matrix.count("item"),
         ratings=int(matrix.raters.sum()),
         catalogue=len(state.catalogue.items),
+        links=int(state.links.counts.lengths().sum()),
         built={
             name: _count(state, table.spec, table.reflects, table.generation, table.total)
             for name, table in sorted(state.tables.items())
@@ -40,16 +41,17 @@ def _count(
     generation: int | None = None,
     total: float = 0,
 ) -> TableCounts:
-    changed_at = state.matrix.sides(spec.method)[0].changed_at
+    changed_at = spec.changed_at(state)
     pending = changed_at[changed_at > reflects]
     return TableCounts(
         measure=spec.measure,
         method=spec.method,
         k=spec.k,
-        min_support=spec.min_support if spec.method == "item" else 1,
+        min_support=spec.min_support if spec.needs_support else 1,
         generation=generation,
         total=total or None,
         stale=len(pending),
         stale_since=int(pending.min()) if len(pending) else None,
         tuned=spec.tuned,
+        field=spec.field,
     )

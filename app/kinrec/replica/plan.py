@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.neighbours.specs import methods_of, spec_for
-from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.table import TableSpec, Text
 from kinrec.replica.state import State
 from kinrec.settings import Settings
 
 
-def default_spec(settings: Settings, measure: str, method: Method) -> TableSpec:
-    return spec_for(measure, method, settings.k, settings.min_support)
+def default_spec(
+    settings: Settings, measure: str, method: Method, field: TextField = "text"
+) -> TableSpec:
+    text = Text(field, settings.language)
+    return spec_for(measure, method, settings.k, settings.min_support, text=text)
 
 
 def default_method(settings: Settings, measure: str | None = None) -> Method:
@@ -34,8 +37,10 @@ def unbuilt_specs(state: State, settings: Settings) -> list[TableSpec]:
         # A setting left at its default says nothing against a table that was built with another.
         if "k" in settings.model_fields_set and not spec.k_is_fixed:
             spec = replace(spec, k=settings.k)
-        if "min_support" in settings.model_fields_set and spec.method == "item":
+        if "min_support" in settings.model_fields_set and spec.needs_support:
             spec = replace(spec, min_support=settings.min_support)
+        if "language" in settings.model_fields_set and spec.text:
+            spec = replace(spec, text=spec.text._replace(language=settings.language))
         if spec != table.spec:
             specs.append(spec)
     return specs

@@ -35,6 +35,7 @@ def replay(state: State, logged: Sequence[Logged]) -> dict[int, Effect]:
         else:
             effects[group[0][0]] = _apply_other(state, *group[0])
         state.written_at = group[-1][0]
+        state.grow()
     return effects
 
 
@@ -83,15 +84,23 @@ def _apply_other(state: State, position: int, entry: ContentEntry) -> Effect:
             rows = matrix.items.index.add(entry.ids).tolist()
             matrix.grow()
             for row, patch in zip(rows, entry.patches, strict=True):
-                catalogue.put(
-                    row, patch.applied_to(Item() if entry.replace else catalogue.get(row))
-                )
+                item = patch.applied_to(Item() if entry.replace else catalogue.get(row))
+                catalogue.put(row, item, position)
+        case entries.LinksEntry():
+            state.links.apply(entry.changes(), matrix.items.index, position)
+        case entries.UnlinkEntry():
+            source, target = (
+                matrix.items.index.find_all([end]) for end in (entry.source, entry.target)
+            )
+            if len(source) and len(target):
+                state.links.remove(source, target, position)
         case entries.EraseUserEntry():
             erase_user(matrix, entry.user, position)
             state.erased_at = position
         case entries.EraseItemEntry():
             if (row := matrix.items.index.find(entry.item)) is not None:
-                catalogue.put(row, None)
+                catalogue.put(row, None, position)
+                state.links.erase(row, position)
             erase_item(matrix, entry.item, position)
             state.erased_at = position
         case entries.MergeEntry():

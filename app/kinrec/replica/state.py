@@ -4,6 +4,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from kinrec.data.catalogue import Shelf
+from kinrec.neighbours.building import scorer_for
+from kinrec.neighbours.indexes import Indexes
+from kinrec.neighbours.scorer import Scorer
+from kinrec.neighbours.similarity import Similarity
 from kinrec.neighbours.table import Table
 from kinrec.ranking.charts import Charts
 from kinrec.ranking.popular import Popular
@@ -14,6 +18,7 @@ from kinrec.store.snapshots import Contents
 @dataclass
 class State(Contents):
     tables: dict[str, Table] = field(default_factory=dict)
+    indexes: Indexes = field(default_factory=Indexes)
 
     def __post_init__(self) -> None:
         self.popular = Popular(self.matrix)
@@ -30,8 +35,11 @@ class State(Contents):
 
     def frozen(self) -> "State":
         """A copy for work so long that writes cannot wait for it."""
-        matrix, catalogue, tables = deepcopy((self.matrix, self.catalogue, self.tables))
-        return replace(self, matrix=matrix, catalogue=catalogue, tables=tables)
+        parts = {name: getattr(self, name) for name in ("matrix", "catalogue", "links", "tables")}
+        return replace(self, **deepcopy(parts), indexes=Indexes(self.indexes, self.written_at))
+
+    def scorer(self, table: Table) -> Similarity | Scorer:
+        return scorer_for(self, table.spec, table.pinned, self.indexes)
 
     def lags(self, table: Table) -> bool:
-        return table.reflects < self.matrix.changed_at
+        return table.reflects < table.spec.last_change(self)

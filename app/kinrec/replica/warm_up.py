@@ -5,12 +5,17 @@ import numpy as np
 from kinrec.data.changes import Changes, Kind
 from kinrec.data.item import Item
 from kinrec.data.removal import erase_item
+from kinrec.data.vocabulary import DEFAULT_LANGUAGE
 from kinrec.measures.formulas import MEASURES
+from kinrec.measures.latent import LDA, LSA
+from kinrec.neighbours.building import scorer_for
 from kinrec.neighbours.head import dense_head
-from kinrec.neighbours.repair import repaired
-from kinrec.neighbours.table import Table, TableSpec
+from kinrec.neighbours.repair import repair, repaired
+from kinrec.neighbours.specs import spec_for
+from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.ranking.blend import Blend
 from kinrec.ranking.charts import WindowChart, from_top
+from kinrec.ranking.content import Resemblance, content_index
 from kinrec.ranking.explanation import largest_terms
 from kinrec.ranking.recipe import Recipe
 from kinrec.ranking.sieve import Sieve
@@ -29,7 +34,7 @@ def warm_up() -> None:
         dense_head(matrix.items, len(matrix.users), measure.overlap)
         table = Table.build(matrix, TableSpec(name, "user", 1, 1))
     matrix.apply([Changes.from_rows([("a", "x", 2.0, 0), ("b", "x", 0.0, 0)], Kind.RATING)], [2])
-    table = repaired(table, matrix)
+    table = repaired(table, state, state.scorer(table))
     similarity = table.spec.similarity(matrix, table.total)
     similarity.work(np.zeros(1, np.uint32))
     similarity.scores(0)
@@ -45,3 +50,25 @@ def warm_up() -> None:
         Recipe.of(table.spec), Taste.of_user(matrix, 0), lambda _: evidence, matrix, state.popular
     )
     erase_item(matrix, "x", 3)
+    _warm_up_links_and_text()
+
+
+def _warm_up_links_and_text() -> None:
+    state = State()
+    pairs = Changes.from_rows([(one, other, 1.0, 0) for one in "ab" for other in "bc"], Kind.COUNT)
+    state.matrix.apply([pairs], [1])
+    state.links.apply(pairs, state.matrix.items.index, 1)
+    for row, title in enumerate(("one", "two", "three")):
+        state.catalogue.put(row, Item(title))
+    state.grow()
+    rows = np.zeros(1, np.uint32)
+    for name in ("ic_raw", "ic_blend", "cc_pearson", "tfidf"):
+        scorer = scorer_for(state, spec_for(name, "item", 1, 1), Pinned(1), state.indexes)
+        table = Table(
+            spec_for(name, "item", 1, 1), 1, scorer.nearest(np.arange(3, dtype=np.uint32), 1), 0
+        )
+    repair(table, scorer)
+    index = content_index(state, state.indexes, DEFAULT_LANGUAGE)
+    Resemblance(index, 3, rows, np.ones(1, np.float32)).by_item()
+    for space in (LSA, LDA):
+        space.place(index.vectors.arrays, np.ones((1, 1), np.float32))

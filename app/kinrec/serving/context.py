@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
+from kinrec.neighbours.building import require_data
 from kinrec.neighbours.table import table_name
 from kinrec.replica.plan import default_spec
 from kinrec.replica.state import State
@@ -19,8 +20,11 @@ class Context(NamedTuple):
     settings: Settings
     from_browser: bool = False  # the answer must give away nothing about any other user
 
-    def neighbourhoods(self, measure: str | None, method: Method) -> Neighbourhoods:
+    def neighbourhoods(
+        self, measure: str | None, method: Method, field: TextField = "text"
+    ) -> Neighbourhoods:
         measure = measure or self.settings.measure
-        table = self.state.tables.get(table_name(measure, method))
-        spec = table.spec if table else default_spec(self.settings, measure, method)
+        table = self.state.tables.get(table_name(measure, method, field))
+        spec = table.spec if table else default_spec(self.settings, measure, method, field)
+        require_data(self.state, spec)
         return Neighbourhoods(self.state, self.budget, spec, table)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kinrec.errors import InvalidInput
+from kinrec.neighbours.building import table_from
 from kinrec.neighbours.repair import repaired
 from kinrec.neighbours.similarity import Progress, available_cores
-from kinrec.neighbours.table import Table
 from kinrec.replica.plan import default_method
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget
@@ -30,15 +30,13 @@ def recommend_to_everyone(
         specs = recipe.tables
     else:
         method = query.method or default_method(settings, query.measure)
-        specs = [context.neighbourhoods(query.measure, method).spec]
+        specs = [context.neighbourhoods(query.measure, method, query.field).spec]
     for spec in specs:
         table = state.tables.get(spec.name)
         if table is None:
-            state.tables[spec.name] = Table.build(
-                matrix, spec, settings.threads or available_cores()
-            )
+            state.tables[spec.name] = table_from(state, spec, settings.threads or available_cores())
         elif state.lags(table) and not spec.penalty:
-            state.tables[spec.name] = repaired(table, matrix)
+            state.tables[spec.name] = repaired(table, state, state.scorer(table))
     for row in np.flatnonzero(matrix.stored.lengths()).tolist():
         user = matrix.users.index.ids[row]
         yield user, recommend(context, user, query)["items"]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from kinrec.data.arrays import Indices
+from kinrec.data.arrays import Floats, Indices
 from kinrec.data.sparse import cells_in
 from kinrec.ranking.charts import Chart, from_pool, from_top
 from kinrec.ranking.selection import Cap, Source, select
@@ -17,9 +17,11 @@ from kinrec.serving.explaining import explain
 from kinrec.serving.queries import ItemsQuery
 from kinrec.serving.scoring import Scoring
 
-NEIGHBOURS, POPULAR = "neighbours", "popular"
+NEIGHBOURS, CONTENT, POPULAR = "neighbours", "content", "popular"
 WORK_PER_ENTRY = 1000  # building and encoding it, in ratings visited
 _WORK_PER_ID = 200
+
+Run = tuple[str, Ranked]  # entries in a row from one source
 
 
 class Listing:
@@ -34,27 +36,37 @@ class Listing:
         allowed = None if only is None else find_all(only)
         self.sieve = Sieve(self._state.shelf, time.time(), query.conditions, allowed)
 
-    def with_fallback(self, source: Source | None) -> Iterator[tuple[str, Source]]:
+    def with_fallback(
+        self, source: Source | None, then: Iterable[tuple[str, Source]] = ()
+    ) -> Iterator[tuple[str, Source]]:
         if source:
             yield NEIGHBOURS, source
+        yield from then
         yield POPULAR, partial(self.from_chart, self._state.popular, True)
 
-    def select(self, sources: Iterable[tuple[str, Source]], n: int) -> list[tuple[str, Ranked]]:
+    def select(self, sources: Iterable[tuple[str, Source]], n: int) -> list[Run]:
         most = self._query.max_per_category
         n = min(n, len(self._items)) or 1
         self._context.budget.spend(n * WORK_PER_ENTRY * (3 if most else 1))
-        cap = Cap(most, self._state.catalogue) if most else None
-        return select(sources, self.sieve, self.excluded, n, cap)
+        return select(sources, self.sieve, self.excluded, n, self.new_cap())
 
-    def page(self, sources: Iterable[tuple[str, Source]], scoring: Scoring | None) -> list[Answer]:
-        """`scoring` is what the entries from NEIGHBOURS were scored by."""
-        query, entries = self._query, []
-        skip = query.offset
-        for name, run in self.select(sources, skip + query.n):
-            if skip:
-                run, skip = Ranked(run.rows[skip:], run.scores[skip:]), max(skip - len(run.rows), 0)
-            entries += self.entries(name, run, scoring if name == NEIGHBOURS else None)
-        return entries
+    def new_cap(self) -> Cap | None:
+        most = self._query.max_per_category
+        return Cap(most, self._state.catalogue) if most else None
+
+    def page(self, sources: Iterable[tuple[str, Source]]) -> list[Answer]:
+        runs = self.after_offset(self.select(sources, self._query.offset + self._query.n))
+        return [entry for name, run in runs for entry in self.entries(name, run, None)]
+
+    def after_offset(self, runs: list[Run]) -> list[Run]:
+        if not (skip := self._query.offset):
+            return runs
+        kept = []
+        for name, run in runs:
+            if skip < len(run.rows):
+                kept.append((name, Ranked(run.rows[skip:], run.scores[skip:])))
+            skip = max(skip - len(run.rows), 0)
+        return kept
 
     def entries(self, source: str, run: Ranked, scoring: Scoring | None) -> list[Answer]:
         ids, rows = self._items.index.ids, run.rows.tolist()
@@ -73,13 +85,21 @@ class Listing:
             explain(self._context, entries, run.rows, scoring, self._query.reasons)
         return entries
 
-    def from_evidence(self, evidence: Evidence, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
+    def from_evidence(
+        self,
+        evidence: Evidence,
+        sieve: Sieve,
+        excluded: Indices,
+        n: int,
+        eligible: Floats | None = None,
+    ) -> Ranked:
+        """`eligible` is as for `rank`."""
         items, cells = self._items, cells_in(evidence.matrix.arrays, evidence.sources)
         if sieve.is_open:
             self._context.budget.spend(cells)
-            return rank(evidence, items, excluded, n)
+            return rank(evidence, items, excluded, n, eligible)
         self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
-        rows, scores = unordered_best(evidence, items, excluded, len(items))
+        rows, scores = unordered_best(evidence, items, excluded, len(items), eligible)
         return sieve.best(rows, scores, n, items.index.tie_keys)
 
     def from_chart(

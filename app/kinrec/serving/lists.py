@@ -9,17 +9,48 @@ from kinrec.data.arrays import Indices
 from kinrec.errors import InvalidInput, NotFound
 from kinrec.measures.formulas import find_measure
 from kinrec.ranking.charts import Chart, Window
+from kinrec.ranking.selection import Source
 from kinrec.ranking.sieve import Sieve
 from kinrec.ranking.weighted_sum import NOTHING, Evidence, Ranked, rank
 from kinrec.replica.state import State
+from kinrec.serving.cold_start import Exploration, content_neighbours
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.explaining import explain_neighbours
-from kinrec.serving.listing import POPULAR, WORK_PER_ENTRY, Listing
+from kinrec.serving.listing import CONTENT, NEIGHBOURS, POPULAR, WORK_PER_ENTRY, Listing, Run
 from kinrec.serving.person import Person
 from kinrec.serving.queries import NeighboursQuery, PopularQuery, RecommendQuery, SimilarQuery
-from kinrec.serving.scoring import score
+from kinrec.serving.scoring import Scoring, score
 
 _WORK_PER_LIST = 50_000
+
+
+class Recommending:
+    """One person's list in the making."""
+
+    def __init__(self, context: Context, person: Person | None, query: RecommendQuery) -> None:
+        self.scoring = scoring = score(context, person, query)
+        self.barred = person.barred(query.include_seen) if person else NOTHING.rows
+        self.listing = listing = Listing(context, query, self.barred)
+        self.source: Source | None = None
+        if scoring.evidence:
+            self.source = partial(
+                listing.from_evidence, scoring.evidence, eligible=scoring.eligible
+            )
+        self.exploration = Exploration.wanted(context, listing, person, query)
+        self._explains = query.explain
+
+    def select(self, n: int) -> list[Run]:
+        if self.exploration:
+            return self.exploration.select(self.source, n)
+        return self.listing.select(self.listing.with_fallback(self.source), n)
+
+    def entries(self, runs: list[Run]) -> list[Answer]:
+        scorings, entries = {NEIGHBOURS: self.scoring}, []
+        if self.exploration and self._explains:
+            scorings[CONTENT] = Scoring(CONTENT, "item", parts=self.exploration.parts())
+        for name, run in runs:
+            entries += self.listing.entries(name, run, scorings.get(name))
+        return entries
 
 
 def recommend(context: Context, user: str, query: RecommendQuery) -> Answer:
@@ -41,27 +72,27 @@ def recommend_to_many(context: Context, users: list[str], query: RecommendQuery)
 def _recommend(
     context: Context, user: str | None, person: Person | None, query: RecommendQuery
 ) -> Answer:
-    scoring = score(context, person, query)
-    listing = Listing(context, query, person.barred(query.include_seen) if person else NOTHING.rows)
-    source = partial(listing.from_evidence, scoring.evidence) if scoring.evidence else None
+    job = Recommending(context, person, query)
+    scoring, runs = job.scoring, job.select(query.offset + query.n)
     return {
         "user": user,
         "measure": scoring.measure,
         "method": scoring.method,
         "stale": scoring.stale,
-        "items": listing.page(listing.with_fallback(source), scoring),
+        "items": job.entries(job.listing.after_offset(runs)),
     }
 
 
 def known_item(state: State, item: str) -> int:
     row = state.matrix.items.index.find(item)
-    if row is None or not (state.matrix.raters[row] or row in state.catalogue.items):
-        raise NotFound(f"the item {item!r} has no rating and is not in the catalogue")
+    if row is None or not state.knows(row):
+        raise NotFound(f"the item {item!r} has no rating or link and is not in the catalogue")
     return row
 
 
 def similar(context: Context, item: str, query: SimilarQuery) -> Answer:
-    row, table = known_item(context.state, item), context.neighbourhoods(query.measure, "item")
+    table = context.neighbourhoods(query.measure, "item", query.field)
+    row = known_item(context.state, item)
     itself = np.array([row], np.uint32)
     listing = Listing(context, query, itself)
     everyone = len(context.state.matrix.items)
@@ -72,13 +103,13 @@ def similar(context: Context, item: str, query: SimilarQuery) -> Answer:
     def source(sieve: Sieve, excluded: Indices, n: int) -> Ranked:
         """Where filters leave too few of the k nearest, the rest of the row comes next."""
         nonlocal evidence, may_be_cut
-        found = listing.from_evidence(evidence, sieve, excluded, n)
+        found = listing.from_evidence(evidence, sieve, excluded, n, table.eligible)
         if len(found.rows) < n and may_be_cut:
             evidence, may_be_cut = Evidence.of_row(*table.computed(row, everyone)), False
-            found = listing.from_evidence(evidence, sieve, excluded, n)
+            found = listing.from_evidence(evidence, sieve, excluded, n, table.eligible)
         return found
 
-    items = listing.page(listing.with_fallback(source), None)
+    items = listing.page(listing.with_fallback(source, content_neighbours(context, listing, row)))
     if query.explain:
         for entry in items:
             if entry["source"] != POPULAR:
@@ -112,5 +143,5 @@ def popular(context: Context, query: PopularQuery, trending: bool = False) -> An
     elif query.until is not None:
         raise InvalidInput("until: it is where a window ends, so give `window` too")
     listing = Listing(context, query, NOTHING.rows)
-    items = listing.page([(POPULAR, partial(listing.from_chart, chart, False))], None)
+    items = listing.page([(POPULAR, partial(listing.from_chart, chart, False))])
     return {"stale": stale, "items": items}

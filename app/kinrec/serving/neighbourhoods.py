@@ -1,13 +1,17 @@
 """One measure's neighbourhoods for one request: from its table, or computed now."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from kinrec.data.arrays import Indices
+from kinrec.data.arrays import Floats, Indices
 from kinrec.data.sparse import SparseRows
 from kinrec.errors import NeedsBuild
+from kinrec.neighbours.building import current_total, scorer_for
 from kinrec.neighbours.repair import repaired
+from kinrec.neighbours.scorer import Scorer
 from kinrec.neighbours.similarity import Similarity, Subject
-from kinrec.neighbours.table import Table, TableSpec
+from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget
 
@@ -22,6 +26,13 @@ class Neighbourhoods:
         self.spec, self.table = spec, table
         self.stale = False  # whether anything handed out may lag the log
 
+    @property
+    def eligible(self) -> Floats | None:
+        """As for `rank`. A table that lags may still hold an item whose links or text are gone."""
+        return (
+            None if self.spec.source == "ratings" else self.spec.revisions(self._state)[0].present
+        )
+
     def of_user(self, user: Subject, depth: int, fresh: bool) -> _Row:
         """At least the `depth` nearest. A user's own new ratings always count."""
         if isinstance(user, int) and self._is_cached(depth, fresh or self._has_changed(user)):
@@ -31,8 +42,10 @@ class Neighbourhoods:
     def of_item(self, item: int, depth: int, fresh: bool) -> _Row:
         if self.spec.penalty:
             return self.reverse_lists(fresh), item
-        is_new = self.table and self._has_changed(item) and not len(self.table.lists.row(item)[0])
-        if self._is_cached(depth, fresh or bool(is_new)):
+        if self.table and self._has_changed(item):
+            # One more rating moves a list little; a first one, a link or a new text may remake it.
+            fresh = fresh or self.spec.source != "ratings" or not len(self.table.lists.row(item)[0])
+        if self._is_cached(depth, fresh):
             return self._cached(item)
         return self.computed(item, depth)
 
@@ -40,30 +53,43 @@ class Neighbourhoods:
         return self.similarity_for(subject).nearest_to(subject, depth), 0
 
     def reverse_lists(self, now: bool) -> SparseRows:
-        table, matrix = self.table, self._state.matrix
+        table = self.table
         if table is None:
-            raise NeedsBuild(self.spec.measure)
+            raise NeedsBuild(self.spec.measure, self.spec.field)
         if now and self._state.lags(table) and not table.spec.penalty:
             self._budget.spend(_WORK_PER_CANDIDATE * len(table.lists) * table.spec.k)
-            self.similarity_for(table.changed_rows(matrix))
-            table = repaired(table, matrix)
+            similarity = self._similarity(self.spec)
+            self._pay(similarity, similarity.changed_since(table.reflects))
+            table = repaired(table, self._state, similarity)
         self.stale = self._state.lags(table)
         return table.reverse
 
-    def similarity_for(self, rows: Indices | Subject, any_support: bool = False) -> Similarity:
+    def similarity_for(
+        self, rows: Indices | Subject, any_support: bool = False
+    ) -> Similarity | Scorer:
         """The measure, once the budget has allowed for scoring `rows`."""
-        matrix = self._state.matrix
-        total = self.table.total if self.table else self.spec.current_total(matrix)
-        similarity = self.spec.similarity(matrix, total, any_support)
+        similarity = self._similarity(
+            replace(self.spec, min_support=1) if any_support else self.spec
+        )
+        self._pay(similarity, rows)
+        return similarity
+
+    def _similarity(self, spec: TableSpec) -> Similarity | Scorer:
+        state = self._state
+        if not self.table and spec.learns_a_space:
+            raise NeedsBuild(spec.measure, spec.field)
+        pinned = self.table.pinned if self.table else Pinned(current_total(state, spec))
+        return scorer_for(state, spec, pinned, state.indexes, self._budget.spend)
+
+    def _pay(self, similarity: Similarity | Scorer, rows: Indices | Subject) -> None:
         work = similarity.work(rows)
         count = len(rows) if isinstance(rows, np.ndarray) else 1
         self._budget.spend(work + _WORK_PER_CANDIDATE * min(work, similarity.size * count))
-        return similarity
 
     def _has_changed(self, row: int) -> bool:
-        """Whether the row's own ratings are newer than its cached list."""
-        rows, _ = self._state.matrix.sides(self.spec.method)
-        return self.table is None or bool(rows.changed_at[row] > self.table.reflects)
+        """Whether the row's own data is newer than its cached list."""
+        table = self.table
+        return table is None or bool(self.spec.changed_at(self._state)[row] > table.reflects)
 
     def _is_cached(self, depth: int, must_be_fresh: bool) -> bool:
         table = self.table

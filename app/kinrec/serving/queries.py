@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from kinrec.data.facts import Condition, has_label, parse_comparison
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.serving.fields import Comparison, Duration, JsonId, MeasureName, Moment, TextId
 
 MAX_N = 1_000_000
@@ -15,6 +15,9 @@ MAX_CONDITIONS = 100
 
 _Labels = Annotated[list[JsonId], Field(max_length=MAX_CONDITIONS)]
 _Ids = Annotated[list[JsonId], Field(max_length=MAX_IDS, fail_fast=True)]
+_Field = Annotated[
+    TextField, Field(description="What a text measure reads: title and description, or tags.")
+]
 
 
 class Query(BaseModel):
@@ -74,6 +77,7 @@ class NeighboursQuery(PageQuery):
 
 class SimilarQuery(ItemsQuery):
     measure: MeasureName | None = Field(None, description="By default, KINREC_MEASURE.")
+    field: _Field = "text"
 
 
 class RecommendQuery(ItemsQuery):
@@ -87,6 +91,14 @@ class RecommendQuery(ItemsQuery):
     )
     weight_measure: MeasureName | None = Field(
         None, description="Weights the neighbours that `measure` picks. By default, the same."
+    )
+    field: _Field = "text"
+    explore: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of the list for new items that resemble what the user liked. "
+        "By default KINREC_EXPLORE (0.1), or 0 if the request names a measure.",
     )
     include_seen: bool = Field(False, description="Allow items that the user has liked before.")
 

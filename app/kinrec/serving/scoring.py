@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinrec.data.arrays import Floats
 from kinrec.data.sparse import cells_in
 from kinrec.data.vocabulary import EASE, Method
 from kinrec.errors import InvalidInput
@@ -28,6 +29,7 @@ class Scoring(NamedTuple):
     evidence: Evidence | None = None  # None for an unknown user
     parts: tuple[Part, ...] = ()  # the same sum by its origins, for explanations
     blend: Blend | None = None
+    eligible: Floats | None = None  # as for `rank`
 
 
 def score(context: Context, person: Person | None, query: RecommendQuery) -> Scoring:
@@ -39,16 +41,16 @@ def score(context: Context, person: Person | None, query: RecommendQuery) -> Sco
     method = (
         "item" if items_only else query.method or default_method(context.settings, query.measure)
     )
-    source = context.neighbourhoods(query.measure, method)
+    source = context.neighbourhoods(query.measure, method, query.field)
     measure, weights = source.spec.measure, None
     if query.weight_measure not in (None, measure):
         if EASE in (measure, query.weight_measure):
             raise InvalidInput("ease learns its own weights, so it takes no weight_measure")
-        weights = context.neighbourhoods(query.weight_measure, method)
+        weights = context.neighbourhoods(query.weight_measure, method, query.field)
     if person is None:
         return Scoring(measure, method)
     part = _part(context, person, source, weights, query.fresh)
-    return Scoring(measure, method, source.stale, part.evidence, (part,))
+    return Scoring(measure, method, source.stale, part.evidence, (part,), None, source.eligible)
 
 
 def recipe_for(context: Context, query: RecommendQuery, items_only: bool = False) -> Recipe | None:
@@ -96,6 +98,7 @@ def _part(
 
     items, reverse = person.liked, source.reverse_lists(fresh)
     if weights:
-        reverse = reweighed(reverse, items, weights.similarity_for(items, any_support=True))
+        similarity = weights.similarity_for(items, any_support=True)
+        reverse = reweighed(reverse, items, similarity.reversed())
         items = np.arange(len(items), dtype=np.uint32)
     return Part("item", person.liked, Evidence(items, person.ratings, reverse))

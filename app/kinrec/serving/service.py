@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from kinrec.errors import NeedsBuild
 from kinrec.replica.inventory import inventory_of
+from kinrec.serving.cold_start import prepare
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.live import LiveState
 from kinrec.serving.status import Activity, Status, report
@@ -17,6 +18,10 @@ class Service:
     def __init__(self, live: LiveState, settings: Settings) -> None:
         self.live = live
         self._settings = settings
+
+    async def prepare(self) -> None:
+        """Do now what the first request would otherwise wait for."""
+        await self.live.read(lambda state, budget: prepare(Context(state, budget, self._settings)))
 
     async def answer(self, use_case: Callable[[Context], Answer], browser: bool = False) -> Answer:
         """With every acknowledged write in it or, if Redis is away, marked as stale."""

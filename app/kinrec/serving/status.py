@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.settings import Settings
 from kinrec.store.access import Store
 from kinrec.store.connection import FORMAT
@@ -23,6 +23,7 @@ class TableStatus:
     stale: int
     stale_seconds: float
     tuned: bool  # it belongs to the tuned setting, and requests cannot name it
+    field: TextField | None  # what a text measure reads
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Status:
     items: int
     ratings: int
     catalogue: int  # items with an entry
+    links: int  # pairs of a source and a target
     stale: int
     stale_seconds: float
     tables: list[TableStatus]
@@ -77,6 +79,7 @@ def report(held: Inventory, settings: Settings, activity: Activity, will_refresh
         items=held.items,
         ratings=held.ratings,
         catalogue=held.catalogue,
+        links=held.links,
         stale=sum(table.stale for table in tables),
         stale_seconds=max(table.stale_seconds for table in tables),
         tables=tables,

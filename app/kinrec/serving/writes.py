@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kinrec.data.changes import NOW, Kind
+from kinrec.data.changes import NOW, UNDATED, Changes, Kind
 from kinrec.data.item import Item, ItemPatch, properties_problem
 from kinrec.data.recent_keys import NO_KEY, event_key
 from kinrec.errors import InvalidInput
@@ -71,6 +71,19 @@ class Writes:
         await self._live.write(entries.ItemsEntry([item], [patch], replace=False).encoded())
         return {"accepted": 1}
 
+    async def link(self, rows: Sequence[tuple[str, str, float]]) -> Answer:
+        """From (source, target, count) tuples."""
+        if rows:
+            links = Changes.from_rows([(*row, UNDATED) for row in rows], Kind.COUNT)
+            await self._live.write(entries.encode_links(links))
+        return {"accepted": len(rows)}
+
+    async def unlink(self, source: str, target: str) -> None:
+        await self._live.require_store()
+        # Only a delete that does something is logged, or it could bring back an erased id.
+        if await self._live.read(lambda state, _: _is_linked(state, source, target)):
+            await self._live.write(entries.UnlinkEntry(source, target).encoded(), even_if_full=True)
+
     async def merge(self, visitor: str, user: str) -> Answer:
         effect = await self._live.write(entries.MergeEntry(visitor, user).encoded())
         return {"moved": effect and effect.moved}
@@ -103,6 +116,11 @@ def _place(place: int, batch: Sequence[object]) -> str:
 def _described(state: State, item: str) -> Item:
     row = state.matrix.items.index.find(item)
     return Item() if row is None else state.catalogue.get(row)
+
+
+def _is_linked(state: State, source: str, target: str) -> bool:
+    row, column = map(state.matrix.items.index.find, (source, target))
+    return row is not None and column is not None and column in state.links.counts.row(row)[0]
 
 
 def _has_rated(state: State, user: str, item: str) -> bool:

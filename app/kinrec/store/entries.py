@@ -68,6 +68,20 @@ class ItemsEntry(_Entry, tag="items"):
     replace: bool  # apply each to a blank item, rather than to the present one
 
 
+class LinksEntry(_Entry, tag="links"):
+    source_ids: list[str]
+    target_ids: list[str]
+    records: bytes  # as for ratings; the counts add up
+
+    def changes(self) -> Changes:
+        return RatingsEntry(self.source_ids, self.target_ids, self.records, False, b"").changes()
+
+
+class UnlinkEntry(_Entry, tag="unlink"):
+    source: str
+    target: str
+
+
 class EraseUserEntry(_Entry, tag="erase user"):
     user: str
 
@@ -100,7 +114,14 @@ class PatchEntry(_Entry, tag="patch"):
 
 
 ContentEntry = (
-    RatingsEntry | ItemsEntry | EraseUserEntry | EraseItemEntry | MergeEntry | RecipesEntry
+    RatingsEntry
+    | ItemsEntry
+    | LinksEntry
+    | UnlinkEntry
+    | EraseUserEntry
+    | EraseItemEntry
+    | MergeEntry
+    | RecipesEntry
 )
 _decoder: msgspec.msgpack.Decoder[ContentEntry | PatchEntry] = msgspec.msgpack.Decoder(
     ContentEntry | PatchEntry
@@ -114,6 +135,10 @@ def decode_entry(body: bytes) -> ContentEntry | PatchEntry | None:
 
 def encode_changes(changes: Changes, imported: bool = False) -> bytes:
     return RatingsEntry.of(changes, imported).encoded()
+
+
+def encode_links(links: Changes) -> bytes:
+    return LinksEntry(links.user_ids, links.item_ids, RatingsEntry.of(links).records).encoded()
 
 
 def encode_rows(

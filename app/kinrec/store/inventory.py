@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.errors import StoreUnavailable
 from kinrec.settings import Settings
 from kinrec.store.connection import Connection, redis_errors
@@ -20,6 +20,7 @@ class TableCounts(msgspec.Struct):
     stale: int
     stale_since: int | None  # a log position
     tuned: bool
+    field: TextField | None
 
 
 class Inventory(msgspec.Struct):
@@ -27,6 +28,7 @@ class Inventory(msgspec.Struct):
     items: int
     ratings: int
     catalogue: int
+    links: int
     built: dict[str, TableCounts]
     unbuilt: dict[str, TableCounts]
     erased_at: int

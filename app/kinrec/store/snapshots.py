@@ -12,11 +12,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from kinrec.data.catalogue import Catalogue
 from kinrec.data.item import Item
+from kinrec.data.links import Links
 from kinrec.data.matrix import RatingMatrix
 from kinrec.data.recent_keys import RecentKeys
+from kinrec.data.sources import Sources
 from kinrec.data.sparse import SparseRows
 from kinrec.data.stored import StoredRatings
+from kinrec.data.vocabulary import Aspect
 from kinrec.neighbours.table import Table, TableSpec
+from kinrec.neighbours.text_model import TextModel
 from kinrec.ranking.recipe import Recipe
 
 # MessagePack holds at most 4 GiB in one value.
@@ -64,9 +68,40 @@ class _ContentsSnapshot(msgspec.Struct):
     imported_range: tuple[float, float]
     recipes: tuple[Recipe, ...]
     catalogue: dict[int, Item]
+    catalogue_changed_at: dict[Aspect, _Pieces]
+    links: _Sparse
+    links_changed_at: _Pieces
     event_keys: list[_Pieces]
     written_at: int
     erased_at: int
+
+
+class _Model(msgspec.Struct):
+    fitted_at: int
+    documents: int
+    mean_length: float
+    keys: _Pieces
+    frequencies: _Pieces
+    width: int
+    factors: _Pieces
+    cells: _Pieces
+
+    @classmethod
+    def of(cls, model: TextModel) -> "_Model":
+        return cls(
+            *(model.fitted_at, model.documents, model.mean_length),
+            *(_pieces(model.keys), _pieces(model.frequencies), model.factors.shape[1]),
+            *(_pieces(model.factors.ravel()), _pieces(model.cells.ravel())),
+        )
+
+    def model(self) -> TextModel:
+        keys, frequencies = _array(self.keys, "<i8"), _array(self.frequencies, "<i8")
+        factors, cells = (
+            _array(pieces, "<f4").reshape(-1, self.width) for pieces in (self.factors, self.cells)
+        )
+        return TextModel(
+            self.fitted_at, self.documents, self.mean_length, keys, frequencies, factors, cells
+        )
 
 
 class _TableSnapshot(msgspec.Struct):
@@ -74,14 +109,13 @@ class _TableSnapshot(msgspec.Struct):
     total: float
     lists: _Sparse
     reflects: int
+    model: _Model | None
 
 
 @dataclass
-class Contents:
+class Contents(Sources):
     """All that the store holds besides the tables, which are derived from it."""
 
-    matrix: RatingMatrix = field(default_factory=RatingMatrix.empty)
-    catalogue: Catalogue = field(default_factory=Catalogue)
     event_keys: RecentKeys = field(default_factory=RecentKeys)
     imported_range: tuple[float, float] = (0.0, 0.0)
     recipes: tuple[Recipe, ...] = ()  # those applied and not undone, the oldest first
@@ -98,6 +132,12 @@ def encode_contents(contents: Contents) -> bytes:
         users_changed_at=_pieces(users.changed_at),
         items_changed_at=_pieces(items.changed_at),
         catalogue=contents.catalogue.items,
+        catalogue_changed_at={
+            aspect: _pieces(revisions.changed_at)
+            for aspect, revisions in contents.catalogue.revisions.items()
+        },
+        links=_Sparse.of(contents.links.counts),
+        links_changed_at=_pieces(contents.links.revisions.changed_at),
         event_keys=[_pieces(block) for block in contents.event_keys.blocks()],
         imported_range=contents.imported_range,
         recipes=contents.recipes,
@@ -116,9 +156,14 @@ def decode_contents(content: bytearray) -> Contents:
         _array(snapshot.users_changed_at, "<i8"),
         _array(snapshot.items_changed_at, "<i8"),
     )
+    sources = Sources(matrix, Catalogue(snapshot.catalogue), Links())
+    sources.grow()
+    for aspect, changed_at in snapshot.catalogue_changed_at.items():
+        sources.catalogue.revisions[aspect].restore(_array(changed_at, "<i8"))
+    sources.links.add(*snapshot.links.rows("<f8").cells(), position=0)
+    sources.links.revisions.restore(_array(snapshot.links_changed_at, "<i8"))
     return Contents(
-        matrix=matrix,
-        catalogue=Catalogue(snapshot.catalogue),
+        **vars(sources),
         event_keys=RecentKeys([_array(block, "<i8") for block in snapshot.event_keys]),
         imported_range=snapshot.imported_range,
         recipes=snapshot.recipes,
@@ -128,14 +173,15 @@ def decode_contents(content: bytearray) -> Contents:
 
 
 def encode_table(table: Table) -> bytes:
-    lists = _Sparse.of(table.lists)
-    return msgspec.msgpack.encode(_TableSnapshot(table.spec, table.total, lists, table.reflects))
+    lists, model = _Sparse.of(table.lists), _Model.of(table.model) if table.model else None
+    snapshot = _TableSnapshot(table.spec, table.total, lists, table.reflects, model)
+    return msgspec.msgpack.encode(snapshot)
 
 
 def decode_table(content: bytearray, generation: int) -> Table:
     snapshot = msgspec.msgpack.decode(content, type=_TableSnapshot)
-    lists = snapshot.lists.rows("<f4")
-    return Table(snapshot.spec, snapshot.total, lists, snapshot.reflects, generation)
+    lists, model = snapshot.lists.rows("<f4"), snapshot.model.model() if snapshot.model else None
+    return Table(snapshot.spec, snapshot.total, lists, snapshot.reflects, generation, model)
 
 
 def _pieces(array: NDArray[Any]) -> _Pieces:

@@ -43,5 +43,5 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
 
     @route("DELETE /items/{item}", None)
     async def erase_item(item: Item) -> None:
-        """Remove the item and its ratings at once, and from Redis's files within a minute."""
+        """Remove the item, its ratings and links at once, and from Redis within a minute."""
         await writes.erase_item(item)

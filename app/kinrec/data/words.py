@@ -1,0 +1,84 @@
+"""From text to words, in any script."""
+
+import html
+import re
+import unicodedata
+from functools import cache
+
+import stopwords
+
+NO_LANGUAGE = "none"
+
+_MARKUP = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>")
+# Marks that writers leave out at will: Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels,
+# and invisible hints. Those of other scripts are part of the spelling.
+_OPTIONAL = re.compile(
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u200c\u200d\ufe00-\ufe0f]"
+)
+_PLAIN_LETTERS = dict(zip("øłđæœ\u0131", ("o", "l", "d", "ae", "oe", "i"), strict=True))
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+# Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
+_UNSPACED = re.compile(
+    f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\uac00-\ud7af{_HAN}]+"
+)
+_IDEOGRAPH = re.compile(f"[{_HAN}]")
+
+
+class _Letters(dict[int, str | None]):
+    """A table for `str.translate` that fills itself. All but letters and digits become spaces."""
+
+    def __missing__(self, code: int) -> str | None:
+        letter = chr(code)
+        kept = unicodedata.category(letter)[0] in "LMN"
+        plain = _PLAIN_LETTERS.get(letter, letter) if kept else " "
+        self[code] = None if _OPTIONAL.match(letter) else plain
+        return self[code]
+
+
+_LETTERS = _Letters()
+
+
+def language_named(text: str) -> str:
+    """The English name of a language, from that or its ISO 639-1 code."""
+    name: str = stopwords.LANGUAGE_MAPPING.get(text.lower(), text.lower())
+    if name not in (names := [*sorted(stopwords.AVAILABLE_LANGUAGES), NO_LANGUAGE]):
+        raise ValueError(f"must be a code such as en, or one of {', '.join(names)}")
+    return name
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    words = [] if language == NO_LANGUAGE else stopwords.get_stopwords(language)
+    return frozenset(_folded(" ".join(words)).split())
+
+
+def words_of(text: str) -> list[str]:
+    """Without case, accents or markup. Scripts without spaces give each pair of characters."""
+    if "<" in text:
+        text = _MARKUP.sub(" ", text)
+    text = _folded(html.unescape(text))
+    return (text if text.isascii() else _UNSPACED.sub(_pairs, text)).split()
+
+
+def is_meaningful(word: str) -> bool:
+    return len(word) > 1 or _IDEOGRAPH.match(word) is not None
+
+
+def label_of(tag: str) -> str:
+    """A tag is one term, however many words it has. Signs stay: C++ is not C#."""
+    letters = _OPTIONAL.sub("", unicodedata.normalize("NFKD", tag).casefold())
+    return "#" + " ".join(letters.split())
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower().translate(_LETTERS)
+    letters = unicodedata.normalize("NFKD", text).casefold().translate(_LETTERS)
+    return unicodedata.normalize("NFC", letters)
+
+
+def _pairs(run: re.Match[str]) -> str:
+    """An ideograph can be a word by itself, so each counts alone too."""
+    text = run[0]
+    pairs = [text[at : at + 2] for at in range(len(text) - 1)]
+    return " ".join(["", *pairs, *_IDEOGRAPH.findall(text), ""])

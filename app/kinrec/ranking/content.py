@@ -1,0 +1,87 @@
+"""Cold start: items that resemble some others by their words, tags and categories.
+
+The weighting is SMART's lnc.ltc. Only the query has an idf, taken as it is now, so the index
+depends on no data-wide constant and is never stale.
+"""
+
+from math import log, sqrt
+
+import numpy as np
+
+from kinrec.data.arrays import Indices, Integers, Scores
+from kinrec.data.sources import Sources
+from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
+from kinrec.jit import kernel
+from kinrec.measures.definition import PRODUCT
+from kinrec.measures.item_measures import TextMeasure
+from kinrec.measures.text import log_tf
+from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
+from kinrec.neighbours.indexes import Indexes, Spend
+from kinrec.neighbours.product import Product, multiply
+from kinrec.neighbours.select import keep_best
+from kinrec.neighbours.text_index import Reading, TextIndex
+from kinrec.neighbours.text_model import TextModel
+from kinrec.ranking.weighted_sum import Evidence
+
+# A query keeps its weightiest terms, within these limits.
+MOST_TERMS, MOST_CELLS = 256, 100_000
+_FEWEST_DOCUMENTS = 10  # or no term could be both shared and rare
+_MEASURE, _NO_MODEL = TextMeasure(log_tf, stems=True), TextModel()
+
+
+def content_index(
+    sources: Sources, indexes: Indexes, language: str, spend: Spend | None = None
+) -> TextIndex:
+    reading = Reading(_MEASURE, "content", language)
+    return indexes.get(reading, _NO_MODEL, lambda: TextIndex(reading, _NO_MODEL), sources, spend)
+
+
+class Resemblance:
+    """An item's score is Σ weight × its cosine with each of `items`."""
+
+    def __init__(self, index: TextIndex, documents: int, items: Indices, weights: Scores) -> None:
+        self._index, self.items, self._scales = index, items, weights.copy()
+        self._documents, keys = max(documents, _FEWEST_DOCUMENTS), index.lexicon.keys
+        arrays, scratch = (index.vectors.arrays, index.postings.arrays), scratch_for(len(keys))
+        terms, sums = _query(*arrays, self._documents, items, self._scales, keys, scratch)
+        self.evidence = Evidence(terms, sums, index.postings)
+
+    def by_item(self) -> Evidence:
+        """The same sum with a row for each of `items`, for explanations."""
+        postings = self._index.postings
+        lengths, terms, weights = self._index.vectors.take(self.items).packed()
+        idfs = np.log(self._documents / postings.take(terms).lengths())
+        weights *= idfs * np.isin(terms, self.evidence.sources)
+        queries, own = SparseRows.from_packed(lengths, terms, weights), np.full(len(lengths), -1)
+        sums = np.zeros((1, len(self._index.vectors)), np.float32)
+        cosines = multiply(Product(queries.arrays, postings.arrays, own, sums))
+        return Evidence(np.arange(len(lengths), dtype=np.uint32), self._scales, cosines)
+
+
+@kernel
+def _query(
+    vectors: Rows,
+    postings: Rows,
+    documents: int,
+    items: Indices,
+    scales: Scores,
+    keys: Integers,
+    scratch: Scratch,
+) -> tuple[Indices, Scores]:
+    """The terms and their weights. Divides each of `scales` by its item's norm."""
+    for step, item in enumerate(items):
+        squares = 0.0
+        for cell in range(vectors.spans[item, START], vectors.spans[item, END]):
+            term = vectors.columns[cell]
+            frequency = postings.spans[term, END] - postings.spans[term, START]
+            squares += (vectors.values[cell] * log(documents / frequency)) ** 2
+        scales[step] /= sqrt(squares) if squares else 1
+    count = accumulate(items, scales, vectors, len(keys), PRODUCT, 1, scratch, False)
+    terms, weights = scratch.found, scratch.scores
+    for step in range(count):
+        frequency = postings.spans[terms[step], END] - postings.spans[terms[step], START]
+        weights[step] = scratch.found_sums[step] * log(documents / frequency) * (frequency > 1)
+    count = keep_best(terms, weights[:count], MOST_TERMS, keys)
+    while count > 1 and cells_in(postings, terms[:count]) > MOST_CELLS:
+        count = keep_best(terms, weights[:count], count * 3 // 4, keys)
+    return terms[:count].copy(), weights[:count].copy()

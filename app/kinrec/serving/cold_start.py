@@ -1,0 +1,142 @@
+"""Lists for items that ratings say nothing about yet."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from math import ceil
+
+import numpy as np
+
+from kinrec.data.arrays import Indices, Scores
+from kinrec.data.sparse import cells_in
+from kinrec.ranking.blend import Part
+from kinrec.ranking.content import Resemblance, content_index
+from kinrec.ranking.selection import Source
+from kinrec.ranking.sieve import Sieve
+from kinrec.ranking.weighted_sum import Ranked, unordered_best
+from kinrec.serving.context import Context
+from kinrec.serving.listing import CONTENT, POPULAR, Listing, Run
+from kinrec.serving.person import Person
+from kinrec.serving.queries import RecommendQuery
+
+MOST_LIKES = 50  # a taste is judged by this many items: the best rated, and of those the latest
+_WORK_PER_TERM = 40
+_ROUNDING = 1e-9
+
+
+def prepare(context: Context) -> None:
+    """Read the catalogue now, rather than during the first request."""
+    if context.state.catalogue.revisions["content"].count:
+        content_index(context.state, context.state.indexes, context.settings.language)
+
+
+def _resemblance(context: Context, items: Indices, weights: Scores) -> Resemblance:
+    state, spend = context.state, context.budget.spend
+    index = content_index(state, state.indexes, context.settings.language, spend)
+    spend(cells_in(index.vectors.arrays, items) * _WORK_PER_TERM)
+    return Resemblance(index, index.revisions(state).count, items, weights)
+
+
+def content_neighbours(
+    context: Context, listing: Listing, item: int
+) -> Iterator[tuple[str, Source]]:
+    """Does no work unless the list is still short when its turn comes."""
+    present = context.state.catalogue.revisions["content"].present
+    if present[item]:
+        found = _resemblance(context, np.array([item], np.uint32), np.ones(1, np.float32))
+        yield CONTENT, partial(listing.from_evidence, found.evidence, eligible=present)
+
+
+class Exploration:
+    """Gives a share of one person's list to cold items that resemble what they liked."""
+
+    def __init__(self, context: Context, listing: Listing, person: Person, share: float) -> None:
+        self._context, self._listing, self.share = context, listing, share
+        items, ratings = person.liked, person.ratings
+        if len(items) > MOST_LIKES:
+            matrix = context.state.matrix
+            order = (matrix.items.index.tie_keys[items], person.taste(matrix).timestamps, ratings)
+            best = np.lexsort(order)[-MOST_LIKES:]
+            items, ratings = items[best], ratings[best]
+        self._resemblance = _resemblance(context, items, ratings)
+
+    @classmethod
+    def wanted(
+        cls, context: Context, listing: Listing, person: Person | None, query: RecommendQuery
+    ) -> "Exploration | None":
+        if not context.state.catalogue.revisions["content"].count:
+            return None
+        default = 0 if query.measure else context.settings.explore
+        share = default if query.explore is None else query.explore
+        return (
+            cls(context, listing, person, share) if share and person and len(person.liked) else None
+        )
+
+    def cold(self, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
+        state, evidence = self._context.state, self._resemblance.evidence
+        items, cells = state.matrix.items, cells_in(evidence.matrix.arrays, evidence.sources)
+        self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
+        present = state.catalogue.revisions["content"].present
+        rows, scores = unordered_best(evidence, items, excluded, len(items), present)
+        return sieve.best(rows, scores * self._coldness(rows), n, items.index.tie_keys)
+
+    def select(self, main: Source | None, n: int) -> list[Run]:
+        """The first n of the list. A longer one begins the same, so pages fit together."""
+        listing, depth = self._listing, n
+        while True:
+            runs = listing.select(listing.with_fallback(main), depth)
+            merged = self._merged(runs, self.cold(listing.sieve, listing.excluded, depth), n)
+            # Only a cap per category can leave it short while there is more.
+            if _length(merged) == n or _length(runs) < depth:
+                return merged
+            depth *= 2
+
+    def parts(self) -> tuple[Part, ...]:
+        sources, _, postings = self._resemblance.evidence
+        items = self._resemblance.items
+        self._context.budget.spend(len(items) * cells_in(postings.arrays, sources))
+        evidence = self._resemblance.by_item()
+        evidence.matrix.arrays.values[:] *= self._coldness(evidence.matrix.arrays.columns)
+        return (Part("item", items, evidence),)
+
+    def _coldness(self, rows: Indices) -> Scores:
+        """Cold items have too few raters to be anyone's neighbours. The fewer, the sooner."""
+        raters = self._context.state.matrix.raters[rows]
+        return ((raters < self._context.settings.min_support) / (1 + raters)).astype(np.float32)
+
+    def _merged(self, runs: list[Run], cold: Ranked, n: int) -> list[Run]:
+        """At 0.1, the last of each ten places, or the first that a popular item would fill."""
+        usual = [(name, *entry) for name, run in runs for entry in _entries(run)][::-1]
+        spare = [(CONTENT, *entry) for entry in _entries(cold)][::-1]
+        cap, explored = self._listing.new_cap(), 0
+        chosen: dict[int, tuple[str, float]] = {}
+        while len(chosen) < n:
+            due = (len(chosen) + 1) * self.share
+            is_fill = not usual or usual[-1][0] == POPULAR
+            is_due = explored < (ceil(due - _ROUNDING) if is_fill else int(due + _ROUNDING))
+            if not (queue := spare if is_due and spare else usual):
+                break
+            name, row, score = queue.pop()
+            if row not in chosen and (cap is None or cap.take(row)):
+                chosen[row] = name, score
+                explored += name == CONTENT
+        return _as_runs(chosen)
+
+
+def _entries(run: Ranked) -> Iterator[tuple[int, float]]:
+    return zip(run.rows.tolist(), run.scores.tolist(), strict=True)
+
+
+def _length(runs: list[Run]) -> int:
+    return sum(len(run.rows) for _, run in runs)
+
+
+def _as_runs(chosen: dict[int, tuple[str, float]]) -> list[Run]:
+    rows = np.array(list(chosen), np.uint32)
+    scores = np.array([score for _, score in chosen.values()], np.float32)
+    runs, start = [], 0
+    for name, group in groupby(name for name, _ in chosen.values()):
+        end = start + len(list(group))
+        runs.append((name, Ranked(rows[start:end], scores[start:end])))
+        start = end
+    return runs
