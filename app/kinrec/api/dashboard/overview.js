@@ -9,11 +9,10 @@ const EVERY_MS = 2000;
 const TREND_POINTS = 60;
 
 export function overviewPage() {
-  const [alerts, counts, rates, tables, routes] = Array.from({ length: 5 }, () => h("div"));
+  const looks = [null, "tiles", "tiles three", "scrolls", "scrolls"];
+  const [alerts, counts, rates, tables, routes] = looks.map((look) => h("div", { class: look }));
   const defaults = h("span", {}, "\u00a0");
   const trends = { rate: [], latency: [], stale: [] };
-  counts.className = "tiles";
-  rates.className = "tiles three";
 
   async function update() {
     // Traffic is known without Redis, and matters most when Redis is away.
@@ -24,8 +23,8 @@ export function overviewPage() {
     refill(defaults, store ? describeDefaults(store) : "Trying again every 2 seconds.");
     refill(counts, store && countTiles(store));
     refill(rates, requests && trafficTiles(requests, trends), store && backlogTile(store, trends));
-    refill(tables, store && card("Tables", tablesTable(store)));
-    refill(routes, requests && card("Requests since the start", routesTable(requests)));
+    refill(tables, store && tablesTable(store));
+    refill(routes, requests && routesTable(requests));
   }
 
   async function poll() {
@@ -34,7 +33,8 @@ export function overviewPage() {
     setTimeout(() => page.isConnected && poll(), EVERY_MS);
   }
 
-  const below = h("div", { class: "columns even" }, tables, routes);
+  const cards = [card("Tables", tables), card("Requests since the start", routes)];
+  const below = h("div", { class: "columns even" }, cards);
   const page = h("div", { class: "stack", "aria-busy": "true" }, alerts, counts, rates, below);
   poll();
   return [heading("Overview", defaults), page];

@@ -101,7 +101,7 @@ export function table(header, rows, firstFigure) {
     rows.map((row) => h("tr", {}, cells("td", row))),
   );
   const head = h("thead", {}, h("tr", {}, cells("th", header)));
-  return h("div", { class: "scrolls" }, h("table", {}, head, body));
+  return h("table", {}, head, body);
 }
 
 export const titleOf = (item, details) => details?.title?.trim() || item;
