@@ -16,7 +16,7 @@ ODD_IDS = ["..", "a/b c?#%2F+&id=茶", MARKUP, "w" * 256]
 
 @pytest.fixture(scope="module")
 def server(module_deployment):
-    server = module_deployment.serve(api_key=KEY, publishable_key=PUBLISHABLE)
+    server = module_deployment.serve(api_key=KEY, publishable_key=PUBLISHABLE, root_path=PREFIX)
     shop = demo_ratings()
     columns = (shop.users, shop.items, shop.values.tolist())
     server.rate(

@@ -42,6 +42,7 @@ class _Material(NamedTuple):
 
     version: tuple[int, int]
     lists: SparseRows
+    ratings: Integers
     tie_keys: Integers
     ids: list[str]
 
@@ -69,8 +70,8 @@ class Atlas:
         if kept and (kept.version == _version(table) or time.monotonic() < kept.kept_until):
             return found
         context.budget.spend(len(index) * _WORK_PER_COPIED_ROW)
-        copies = deepcopy(table.lists), index.tie_keys.copy(), index.ids.copy()
-        return found | {"material": _Material(_version(table), *copies)}
+        copies = deepcopy((table.lists, context.state.matrix.raters, index.tie_keys))
+        return found | {"material": _Material(_version(table), *copies, index.ids.copy())}
 
 
 def _table(context: Context, query: MapQuery) -> Table:
@@ -85,7 +86,9 @@ def _version(table: Table) -> tuple[int, int]:
 
 
 def _draw(material: _Material) -> _Drawing:
-    rows, places = item_map(material.lists, material.tie_keys)
+    # The lowest keys get on the map, and people look for the items that they know.
+    keys = (material.tie_keys >> 32) - (material.ratings << 31)
+    rows, places = item_map(material.lists, keys)
     ids = [material.ids[row] for row in rows.tolist()]
     kept_until = (
         time.monotonic() + _SECONDS_PER_ITEM * len(material.ids) + _SECONDS_PER_POINT * len(ids)

@@ -138,10 +138,10 @@ function scale(values, pixels) {
 /** In the order given, above or below each dot that has room. In a crowd they may cover dots. */
 function labels(dots, width) {
   const taken = [];
-  const obstacles = dots.length <= CROWD ? dots : [];
+  const [obstacles, gap] = dots.length <= CROWD ? [dots, 16] : [[], 60];
   const isFree = ({ x, y, half }) =>
     taken.every(
-      (other) => Math.abs(other.y - y) > 22 || Math.abs(other.x - x) > other.half + half,
+      (other) => Math.abs(other.y - y) > gap || Math.abs(other.x - x) > other.half + half,
     ) &&
     obstacles.every((dot) => Math.abs(dot.y - y) > dot.r + 6 || Math.abs(dot.x - x) > dot.r + half);
   for (const { point, x, y, r } of dots) {

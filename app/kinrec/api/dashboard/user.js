@@ -77,7 +77,8 @@ export function userPage(query) {
     const rated = await readRatings();
     const shown = rated.slice(offset, offset + HISTORY_PAGE);
     const details = await detailsOf(shown.map((each) => each.item));
-    fill(summary, plural(rated.length, "rating"), ". What you rate here is stored as theirs.");
+    const size = plural(rated.length, "rating");
+    fill(summary, `A user with ${size}. What you rate here is stored as theirs.`);
     if (!rated.length) {
       return parts.notice("No ratings yet", "They get popular items until they rate one.");
     }

@@ -96,7 +96,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
     @route("GET /map", CatalogueMap, fails=(409,))
     async def map_the_catalogue(query: Annotated[MapQuery, Query()]) -> Answer:
-        """A sample of the items on a plane, with related ones close together."""
+        """The most rated items on a plane, with related ones close together."""
         return await atlas.map(query)
 
     @route("GET /reports", LatestReports)
