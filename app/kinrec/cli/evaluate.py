@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from kinrec.cli.console import note, print_json, progress_bar
+from kinrec.cli.console import print_json, progress_bar
 from kinrec.cli.file_options import shown_name
+from kinrec.cli.report_file import check_report_path, write_report
 from kinrec.cli.study import Source, Study, compile_for_search, print_results
 from kinrec.data.vocabulary import Method, TextField
 from kinrec.errors import InvalidInput
@@ -75,15 +76,14 @@ def run_evaluate(flags: EvaluateFlags) -> None:
     kept = describe(results, protocol, "a test file") if flags.test else description
     flags.keep("evaluate", {"description": kept, "rows": [row.as_json() for row in results]})
     if flags.html:
-        _write(flags.html, comparison_report(source.name, description, results))
+        write_report(flags.html, comparison_report(source.name, description, results))
 
 
 def _check(flags: EvaluateFlags) -> None:
     """Before the long work."""
     for measure in flags.measures:
         known_measure(measure, (AUTO, POPULAR, TUNED))
-    if flags.html and not flags.html.parent.is_dir():
-        raise InvalidInput(f"--html: there is no folder {flags.html.parent}")
+    check_report_path(flags.html)
     if flags.split == "blocks" and flags.file is None:
         raise InvalidInput("--split blocks follows the order of a file's rows, so name a FILE")
     if flags.test is not None and flags.split in ("folds", "blocks"):
@@ -110,11 +110,3 @@ def _entrants(
                 for k in flags.ks or (settings.k,)
             )
     return entrants | {BASELINE: Recipe()}
-
-
-def _write(path: Path, report: str) -> None:
-    try:
-        path.write_text(report, encoding="utf-8")
-    except OSError as error:
-        raise InvalidInput(f"--html: cannot write {path}: {error.strerror}") from None
-    note(f"Wrote {path}")

@@ -1,4 +1,4 @@
-"""`kinrec evaluate` and `kinrec tune`."""
+"""`kinrec evaluate`, `tune` and `validate`."""
 
 import math
 from collections.abc import Callable
@@ -10,8 +10,8 @@ import click
 from kinrec.cli.console import json_option
 from kinrec.cli.file_options import file_options
 from kinrec.cli.tables import field_option
-from kinrec.data.vocabulary import MAX_K, METHODS
-from kinrec.evaluation.options import BUDGET_SECONDS, Protocol, Split, SplitKind
+from kinrec.data.vocabulary import MAX_K, METHODS, TEXT_FIELDS
+from kinrec.evaluation.options import BUDGET_SECONDS, LOCAL_COVERAGE, Protocol, Split, SplitKind
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -29,6 +29,11 @@ def _option(name: str, type_: Any, default: object, help_: str) -> _Decorator:
 
 
 _SHARE = _Number(0, 1, min_open=True, max_open=True)
+_min_support_option = click.option("--min-support", type=int, help="Default: KINREC_MIN_SUPPORT.")
+_threads_option = click.option("--threads", type=int, help="By default, one per core.")
+_html_option = click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a report with plots."
+)
 _SHARED = (
     click.argument("file", required=False),
     _option("--test-share", _SHARE, Split.test_share, "The share of ratings to hold out."),
@@ -36,8 +41,8 @@ _SHARED = (
     _option("--n", click.IntRange(1, 100), Protocol.n, "The length of the lists."),
     _option("--threshold", _Number(0), Protocol.threshold, "The lowest relevant test rating."),
     _option("--budget", _Number(1), BUDGET_SECONDS, "Seconds for tuning."),
-    click.option("--min-support", type=int, help="Default: KINREC_MIN_SUPPORT."),
-    click.option("--threads", type=int, help="By default, one per core."),
+    _min_support_option,
+    _threads_option,
     json_option,
 )
 
@@ -72,9 +77,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--all-items", is_flag=True, help="Rank every item, not only those in the test set.")
 @click.option("--fill", is_flag=True, help="Complete short lists with popular items.")
 @_option("--max-users", click.IntRange(2), Protocol.max_users, "Test a sample beyond this many.")
-@click.option(
-    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a report with plots."
-)
+@_html_option
 @_shared_options
 @file_options
 def evaluate(**flags: Any) -> None:
@@ -107,4 +110,34 @@ def tune(**flags: Any) -> None:
     run_tune(TuneFlags(**flags))
 
 
-COMMANDS = (evaluate, tune)
+@click.command()
+@click.option(
+    "--measure", "measures", multiple=True, help="May repeat. Default: all that have data."
+)
+@click.option(
+    "--field",
+    "fields",
+    type=click.Choice(TEXT_FIELDS),
+    multiple=True,
+    help="What text measures read. May repeat. Default: text, or both if no measure is named.",
+)
+@click.option("--k", type=click.IntRange(1, MAX_K), help="Neighbours per item. Default: KINREC_K.")
+@_option("--coverage", _Number(0, 1, min_open=True), LOCAL_COVERAGE, "Of local accuracy.")
+@click.option(
+    "--clusters", type=click.IntRange(2, 1000), help="Per map. By default, by the catalogue's size."
+)
+@_html_option
+@_min_support_option
+@_threads_option
+@json_option
+def validate(**flags: Any) -> None:
+    """Compare item measures by how well they find the catalogue's categories.
+
+    No measure sees the categories. The service's answers do not change.
+    """
+    from kinrec.cli.validate import ValidateFlags, run_validate
+
+    run_validate(ValidateFlags(**flags))
+
+
+COMMANDS = (evaluate, tune, validate)

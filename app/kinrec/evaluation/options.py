@@ -8,6 +8,7 @@ SplitKind = Literal["random", "folds", "blocks", "time", "latest"]
 AUTO, POPULAR = "auto", "popular"
 BUDGET_SECONDS = 180
 SIGNIFICANT = 0.01
+LOCAL_COVERAGE = 0.95  # at which `validate` takes local accuracy
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from kinrec.neighbours.text_index import Reading, TextIndex
 from kinrec.neighbours.text_model import TextModel
 from kinrec.neighbours.text_scorer import TextScorer
 
-_IMPORTS = {
+NEEDS = {
     "ratings": "ratings, and there are none: run `kinrec import FILE`",
     "links": "links between items, and there are none: run `kinrec import FILE --kind links`",
     "text": "text, and no item has a title or a description: run `kinrec import FILE --kind items`",
@@ -37,7 +37,7 @@ def rows_with_data(sources: Sources, spec: TableSpec) -> int:
 def require_data(sources: Sources, spec: TableSpec) -> None:
     """Rating measures need none: a new store has no ratings, and serves the fallback."""
     if spec.item_measure and not rows_with_data(sources, spec):
-        raise MissingData(f"{spec.measure} needs {_IMPORTS[spec.source]}")
+        raise MissingData(f"{spec.measure} needs {NEEDS[spec.source]}")
 
 
 def current_total(sources: Sources, spec: TableSpec) -> float:

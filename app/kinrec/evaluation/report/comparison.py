@@ -1,20 +1,17 @@
 """The report of `kinrec evaluate`."""
 
 from collections.abc import Callable
+from itertools import cycle
 from xml.etree.ElementTree import Element
 
 from kinrec.data.vocabulary import EASE
 from kinrec.evaluation.comparison import Result
-from kinrec.evaluation.report.markup import page, table, tag
+from kinrec.evaluation.report.markup import COLOURS, page, table, tag
 from kinrec.evaluation.report.plot import Point, Series, plot
 from kinrec.evaluation.summary import recipe_notes, summary_table
 
 _NEAR_THE_BEST = 0.8  # of its nDCG
 _CROWD = 6  # points that far weaker ones would squeeze together
-_COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
-    *("#8b5cf6", "#a0522d", "#d11149", "#808080", "#7a9a01", "#00a5b5"),
-)
 
 
 def comparison_report(source: str, description: str, results: list[Result]) -> str:
@@ -23,7 +20,7 @@ def comparison_report(source: str, description: str, results: list[Result]) -> s
 
 def comparison_content(description: str, results: list[Result]) -> list[Element]:
     families = dict.fromkeys(_family(result.label.measure) for result in results)
-    colours = dict(zip(families, _COLOURS * 2, strict=False))
+    colours = dict(zip(families, cycle(COLOURS)))
     content = [tag("p", note) for note in (description, *recipe_notes(results))]
     methods: list[str | None] = [each for each in dict.fromkeys(map(_section, results)) if each]
     for method in methods or [None]:

@@ -3,6 +3,10 @@
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#8b5cf6", "#a0522d", "#d11149", "#7a9a01", "#00a5b5", "#808080"),
+)
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -32,14 +36,14 @@ def table(header: list[str], rows: list[list[str]]) -> Element:
     return tag("div", tag("table", head, body), class_="scrolls")
 
 
-def page(title: str, *content: Element) -> str:
+def page(title: str, *content: Element, style: str = "") -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
-        tag("style", files(__package__).joinpath("style.css").read_text()),
+        tag("style", files(__package__).joinpath("style.css").read_text(encoding="utf-8"), style),
     )
     html = tag("html", head, tag("body", tag("h1", title), *content), lang="en")
     return "<!doctype html>\n" + tostring(html, "unicode", method="html")

@@ -8,6 +8,7 @@ from kinrec.evaluation.comparison import Result
 from kinrec.evaluation.report.comparison import comparison_content
 from kinrec.evaluation.report.markup import as_tree, table, tag
 from kinrec.evaluation.summary import recipe_notes, summary_table
+from kinrec.evaluation.validation.summary import summary_table as verdict_table
 from kinrec.store.reports import ReportKind, Reports
 
 _Document = dict[str, Any]
@@ -37,7 +38,12 @@ def _tuning(saved: _Document) -> list[Element]:
     return [*(tag("p", note) for note in notes), table(*summary_table(results))]
 
 
+def _validation(saved: _Document) -> list[Element]:
+    return [tag("p", saved["description"]), table(*verdict_table(saved["rows"]))]
+
+
 _DRAWINGS: dict[ReportKind, Callable[[_Document], list[Element]]] = {
     "evaluate": _evaluation,
     "tune": _tuning,
+    "validate": _validation,
 }

@@ -1,0 +1,1 @@
+"""Judging item measures against the catalogue's categories."""
