@@ -52,6 +52,14 @@ def test_a_property_column_has_one_type(read):
     assert file.left_out == ["column 1"]
 
 
+def test_prices_in_one_currency_are_numbers(read):
+    file = read('sku,usd,eur,mixed,range\na,"$1,250.50","2,5 €",$1,$\nb,-$3,n/a,€1,$$\n')
+    assert [patch.properties for patch in file.patches] == [
+        {"usd": 1250.5, "eur": 2.5, "mixed": "$1", "range": "$"},
+        {"usd": -3, "eur": None, "mixed": "€1", "range": "$$"},
+    ]
+
+
 def test_json_keeps_types_and_leaves_absent_keys_alone(read):
     file = read('{"id":1,"tags":["a|b",2],"code":"7","hidden":true}\n{"id":2,"box":{"w":[1]}}\n')
     assert file.patches == [

@@ -1,6 +1,7 @@
 """Reads a column as one field or property of items: a value for each row, UNSET if it has none."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from kinrec.files.labels import as_labels, checked_labels, find_list_separator
 from kinrec.files.numbers import looks_numeric, read_numbers
 from kinrec.files.options import ReadOptions
 from kinrec.files.rejections import NESTED, Rejections
-from kinrec.files.table import Table, cell_text, quoted
+from kinrec.files.table import Table, Text, cell_text, quoted
 
 LABEL_ROLES = ("categories", "tags")
 TIME_ROLES = ("available_from", "available_until")
@@ -72,7 +73,8 @@ def read_property(table: Table, column: int, options: ReadOptions) -> list[Any]:
     if table.cells:
         return [None if cell == "" else cell for cell in table.cells[column]]
     texts = pc.utf8_trim_whitespace(table.columns[column])
-    lowered = pc.utf8_lower(texts)
+    bare = _without_currency(texts)
+    lowered = pc.utf8_lower(bare)
     present = pc.unique(lowered)
     present = present.filter(pc.invert(pc.is_in(present, pa.array(_MISSING))))
     if len(present):
@@ -83,7 +85,7 @@ def read_property(table: Table, column: int, options: ReadOptions) -> list[Any]:
             and looks_numeric(present).all()
             and not pc.any(pc.match_substring_regex(present, _CODE)).as_py()
         ):
-            numbers = read_numbers(table, column, options.decimal).values
+            numbers = read_numbers(replace(table, columns=[bare]), 0, options.decimal).values
             # A cell that the column's decimal mark cannot read must not become an empty one.
             missing = np.isnan(numbers)
             if pc.all(pc.is_in(lowered.filter(missing), pa.array(_MISSING)), min_count=0).as_py():
@@ -92,6 +94,14 @@ def read_property(table: Table, column: int, options: ReadOptions) -> list[Any]:
                     for number, absent in zip(numbers.tolist(), missing.tolist(), strict=True)
                 ]
     return [text or None for text in texts.to_pylist()]
+
+
+def _without_currency(texts: Text) -> Text:
+    """Spreadsheets save prices as they show them. Amounts in two currencies do not compare."""
+    signs = pc.struct_field(pc.extract_regex(texts, r"(?P<sign>\p{Sc})"), "sign")
+    if pc.count_distinct(signs).as_py() != 1:
+        return texts
+    return pc.replace_substring_regex(texts, r"^(-?)\p{Sc}\pZ?(.)|\pZ?\p{Sc}$", r"\1\2")
 
 
 def _plain(number: float) -> int | float:
