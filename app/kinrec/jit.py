@@ -36,4 +36,12 @@ OPTIONS = {"cache": _choose_cache_folder(), "error_model": "numpy"}
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use. Kernels release the GIL, so plain threads run them in parallel."""
-    return cast(_Function, numba.njit(nogil=True, **OPTIONS)(function))
+    return cast(_Function, numba.njit(nogil=True, _nrt=True, **OPTIONS)(function))
+
+
+def borrowing_kernel(function: _Function) -> _Function:
+    """A kernel that neither makes nor returns an array, and so need not count references.
+
+    Counting takes two atomic instructions per array and call, which is most of a short row's time.
+    """
+    return cast(_Function, numba.njit(nogil=True, _nrt=False, **OPTIONS)(function))

@@ -9,6 +9,8 @@ Indices = NDArray[np.uint32]
 Scores = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint16]
 Mask = NDArray[np.bool_]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])

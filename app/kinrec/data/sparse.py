@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kinrec.data.arrays import Indices, Integers, Mask
-from kinrec.jit import kernel
+from kinrec.jit import borrowing_kernel, kernel
 
 START, END, LIMIT = 0, 1, 2
 
@@ -143,7 +143,7 @@ def _copy_rows(source: Rows, target: Rows) -> None:
         _copy_cells(source, start, end, target, target.spans[row, START])
 
 
-@kernel
+@borrowing_kernel
 def cells_in(matrix: Rows, rows: Indices) -> int:
     cells = 0
     for row in rows:

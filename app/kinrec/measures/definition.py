@@ -17,6 +17,9 @@ from kinrec.jit import OPTIONS
 
 _Formula = TypeVar("_Formula", bound=Callable[..., float])
 
+# Candidates are finished this many at a time, so that their sums stay in the nearest cache.
+STRETCH = 512
+
 _F4, _F8 = types.float32, types.float64
 _LOOP = types.void(
     types.CPointer(_F8), _F8, types.CPointer(_F8), _F8, types.CPointer(_F4), types.int64
@@ -45,7 +48,7 @@ MOMENTS = Overlap(0.0, 0.0, 0.0, COUNT, width=6)
 
 def formula(function: _Formula) -> _Formula:
     """Let compiled code call `function`, which stays plain Python too."""
-    return cast(_Formula, register_jitable(error_model="numpy")(function))
+    return cast(_Formula, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 @dataclass(frozen=True)
@@ -75,14 +78,13 @@ def _compile(score: Callable[..., float], width: int) -> Any:
     def from_overlap(sums: Any, n_a: float, n_b: Any, n: float, scores: Any, count: int) -> None:
         for b in range(count):
             value = np.float32(score(sums[b], n_a, n_b[b], n))
-            scores[b] = value if isfinite(value) else 0
+            scores[b] = value if isfinite(value) & (sums[b] != 0) else 0
 
     def from_moments(sums: Any, n_a: float, n_b: Any, n: float, scores: Any, count: int) -> None:
         for b in range(count):
-            at = 6 * b
-            scores[b] = score(
-                sums[at], sums[at + 1], sums[at + 2], sums[at + 3], sums[at + 4], sums[at + 5]
-            )
+            shared, x, y = sums[b], sums[b + STRETCH], sums[b + 2 * STRETCH]
+            xx, yy, xy = sums[b + 3 * STRETCH], sums[b + 4 * STRETCH], sums[b + 5 * STRETCH]
+            scores[b] = score(shared, x, y, xx, yy, xy)
 
     loop: Any = from_overlap if width == 1 else from_moments
     loop.__qualname__ = f"finish_{score.__name__}"  # a cache file of its own
@@ -95,6 +97,7 @@ def finish(
 ) -> tuple[Any, Any]:
     """In a kernel, fill `scores` by the formula at `address`.
 
+    Of the moments, `sums` holds one kind after another, STRETCH apart.
     Numba's own function arguments would add some 200 µs to every call from Python.
     """
 

@@ -7,10 +7,11 @@ two rows, `n_ab` their overlap and `n` the size of the whole; see `Overlap` for 
 A formula must give the same bits when a and b are swapped: the refresher relies on it.
 """
 
-from math import log, sqrt
+from math import sqrt
 
 from kinrec.errors import InvalidInput
 from kinrec.measures.definition import BINARY, GRADED, MOMENTS, PRODUCT, Measure, formula
+from kinrec.measures.logarithm import log
 
 NO_SCORE = 0.0
 _ROUNDING = 2.0**-50
@@ -30,7 +31,8 @@ def smi(n_ab: float, n_a: float, n_b: float, n: float) -> float:
 
 @formula
 def _cell(x: float, p: float, q: float, n: float) -> float:
-    return smi(x, p, q, n) if x > 0 and p * q > 0 else 0.0
+    ratio = x * n / (p * q)
+    return x * log(ratio if (x > 0) & (p * q > 0) else 1.0)
 
 
 @formula
@@ -42,12 +44,10 @@ def _attract(n_ab: float, n_a: float, n_b: float, n: float) -> bool:
 @formula
 def mi(n_ab: float, n_a: float, n_b: float, n: float) -> float:
     """Mutual information over the four cells of the contingency table."""
-    if not _attract(n_ab, n_a, n_b, n):
-        return NO_SCORE
     both = _cell(n_ab, n_a, n_b, n)
     one = _cell(n_a - n_ab, n_a, n - n_b, n) + _cell(n_b - n_ab, n - n_a, n_b, n)
     neither = _cell(n - (n_a + n_b) + n_ab, n - n_a, n - n_b, n)
-    return both + one + neither
+    return (both + one + neither) * (_attract(n_ab, n_a, n_b, n) / n)
 
 
 @formula

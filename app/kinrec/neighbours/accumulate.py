@@ -1,4 +1,9 @@
-"""A sparse vector times a sparse matrix: the inner loop of similarity and of ranking."""
+"""A sparse vector times a sparse matrix: the inner loop of similarity and of ranking.
+
+Unsigned indices spare the test for negative ones, and no inner loop has a branch that depends on
+the data. Each target's terms are added in the order of the sources, so its sum has the same bits
+on every path.
+"""
 
 import threading
 from typing import NamedTuple
@@ -7,15 +12,22 @@ import numpy as np
 
 from kinrec.data.arrays import Floats, Indices, Scores
 from kinrec.data.sparse import END, START, Rows, cells_in
-from kinrec.jit import kernel
-from kinrec.measures.definition import Overlap
+from kinrec.jit import borrowing_kernel
+from kinrec.measures.definition import STRETCH, Overlap
+from kinrec.neighbours.simd import CACHE_LINE, prefetch
+
+_SOURCES_AHEAD = 4
+_CELLS_AHEAD = 256  # the processor notices the rest of a longer row by itself
+_CELLS_PER_CACHE_LINE = CACHE_LINE // 4
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `sums` and `support` are all zero between calls."""
+    """One thread's working memory. `sums`, `support` and `slots` are all zero between calls."""
 
     sums: Floats
     support: Indices
+    slots: Indices  # per target, 1 + its place in `found`
+    places: Indices  # per cell of one source, its target's place in `found`
     found: Indices  # the candidates
     found_sums: Floats
     found_sizes: Floats
@@ -30,21 +42,29 @@ _per_thread = _PerThread()
 
 
 def scratch_for(targets: int, width: int = 1) -> Scratch:
-    scratch = _per_thread.scratch
-    if scratch is None or len(scratch.found) <= targets or len(scratch.sums) <= targets * width:
-        size = targets + targets // 4 + 16
+    scratch, least = _per_thread.scratch, targets + STRETCH  # SIMD steps may run past the end
+    if scratch is None or len(scratch.found) < least or len(scratch.sums) < least * width:
+        size = least + targets // 4
         scratch = _per_thread.scratch = Scratch(
-            np.zeros(size * width),
-            np.zeros(size, np.uint32),
-            np.empty(size, np.uint32),
-            np.empty(size * width),
-            np.empty(size),
-            np.empty(size, np.float32),
+            sums=np.zeros(size * width),
+            support=np.zeros(size, np.uint32),
+            slots=np.zeros(size, np.uint32),
+            places=np.empty(size, np.uint32),
+            found=np.empty(size, np.uint32),
+            found_sums=np.empty(size * width),
+            found_sizes=np.empty(size),
+            scores=np.empty(size, np.float32),
         )
     return scratch
 
 
-@kernel
+@borrowing_kernel
+def is_light(sources: Indices, matrix: Rows, targets: int) -> bool:
+    """Whether listing the targets that the sources touch is cheaper than a scan of them all."""
+    return 2 * cells_in(matrix, sources) < targets
+
+
+@borrowing_kernel
 def accumulate(
     sources: Indices,
     weights: Scores,
@@ -58,54 +78,102 @@ def accumulate(
     """Sum the rows `sources` of `matrix` per target. Returns how many targets it found.
 
     They are left in `scratch.found`, with their sums in `scratch.found_sums`. `begun` says
-    that `scratch.sums` already holds a part of the sums. Unsigned indices spare
-    the test for negative ones, and no inner loop has a branch that depends on the data.
+    that `scratch.sums` already holds a part of the sums.
     """
-    spans, columns, values = matrix
     sums, support, found = scratch.sums, scratch.support, scratch.found
-    # A light row lists the targets it touches. For a heavy one, a scan of all targets is cheaper.
-    light = cells_in(matrix, sources) < targets and not begun
-    width, counting = np.uint64(overlap.width), min_support > 1 and overlap.width == 1
-    touched = np.uint64(0)
-    for step, source in enumerate(sources):
-        x = np.float64(weights[step])
-        start, end = np.uint64(spans[source, START]), np.uint64(spans[source, END])
-        if light:
-            for cell in range(start, end):
-                found[touched] = columns[cell]
-                touched += np.uint64(sums[columns[cell] * width] == 0)
-        base, slope = overlap.constant + overlap.linear * x, overlap.linear + overlap.product * x
-        if width > 1:
-            for cell in range(start, end):
-                _add_moments(sums, columns[cell] * width, x, np.float64(values[cell]))
-        elif counting:
-            for cell in range(start, end):
-                target = columns[cell]
-                sums[target] += base + slope * values[cell]
-                support[target] += 1
-        else:
-            for cell in range(start, end):
-                sums[columns[cell]] += base + slope * values[cell]
+    light = is_light(sources, matrix, targets) and not begun
+    listed = add_rows(sources, weights, matrix, overlap, min_support, light, scratch)
 
-    kept = np.uint64(0)
-    for step in range(touched if light else np.uint64(targets)):
-        target = found[step] if light else np.uint32(step)
-        found[kept] = target
+    width, kept = np.uint64(overlap.width), np.uint64(0)
+    for place in range(np.uint64(listed if light else targets)):
+        found[kept] = found[place] if light else np.uint32(place)
         if width > 1:
-            keep = sums[target * width] >= min_support
-            for moment in range(width):
-                scratch.found_sums[kept * width + moment] = sums[target * width + moment]
-                sums[target * width + moment] = 0
+            keep = sums[place * width] >= min_support
+            for moment in range(np.uint64(6)):
+                scratch.found_sums[kept * width + moment] = sums[place * width + moment]
+                sums[place * width + moment] = 0
         else:
-            keep = sums[target] != 0
-            scratch.found_sums[kept], sums[target] = sums[target], 0
-            if counting:
-                keep, support[target] = support[target] >= min_support, 0
+            keep = sums[place] != 0
+            scratch.found_sums[kept], sums[place] = sums[place], 0
+            if min_support > 1:
+                keep, support[place] = support[place] >= min_support, 0
         kept += np.uint64(keep)
     return np.int64(kept)  # type: ignore[return-value]
 
 
-@kernel
+@borrowing_kernel
+def add_rows(
+    sources: Indices,
+    weights: Scores,
+    matrix: Rows,
+    overlap: Overlap,
+    min_support: int,
+    light: bool,
+    scratch: Scratch,
+) -> int:
+    """Add to `scratch.sums` and `support`, at each target's own number.
+
+    If `light`, add at its place in `scratch.found` instead, and return how many are listed there.
+    Only the four bytes of its slot are then far away in memory, however wide its sums are.
+    """
+    sums, support, listed = scratch.sums, scratch.support, 0
+    for step in range(-_SOURCES_AHEAD, len(sources)):
+        if step + _SOURCES_AHEAD < len(sources):
+            _prefetch_row(matrix, sources[step + _SOURCES_AHEAD])
+        if step < 0:
+            continue
+        start, end = matrix.spans[sources[step], START], matrix.spans[sources[step], END]
+        x, places, values = (
+            np.float64(weights[step]),
+            matrix.columns[start:end],
+            matrix.values[start:end],
+        )
+        if light:
+            listed = _list_targets(places, listed, scratch.slots, scratch.found, scratch.places)
+            places = scratch.places
+        base, slope = overlap.constant + overlap.linear * x, overlap.linear + overlap.product * x
+        cells = np.uint64(len(values))
+        if overlap.width > 1:
+            for cell in range(cells):
+                _add_moments(sums, places[cell] * np.uint64(6), x, np.float64(values[cell]))
+        elif min_support > 1:
+            for cell in range(cells):
+                place = places[cell]
+                sums[place] += base + slope * values[cell]
+                support[place] += 1
+        else:
+            for cell in range(cells):
+                sums[places[cell]] += base + slope * values[cell]
+    for place in range(listed):
+        scratch.slots[scratch.found[place]] = 0
+    return listed
+
+
+@borrowing_kernel
+def _prefetch_row(matrix: Rows, row: np.uint32) -> None:
+    start, end = matrix.spans[row, START], matrix.spans[row, END]
+    last = min(end, start + _CELLS_AHEAD) + _CELLS_PER_CACHE_LINE - 1
+    for cell in range(start, last, _CELLS_PER_CACHE_LINE):
+        prefetch(matrix.columns, cell)
+        prefetch(matrix.values, cell)
+
+
+@borrowing_kernel
+def _list_targets(
+    targets: Indices, listed: int, slots: Indices, found: Indices, places: Indices
+) -> int:
+    count = np.uint64(listed)
+    for cell in range(np.uint64(len(targets))):
+        target = found[count] = targets[cell]
+        slot = np.uint64(slots[target])
+        is_new = np.uint64(slot == 0)
+        count += is_new
+        slot |= count * is_new
+        slots[target], places[cell] = slot, slot - np.uint64(1)
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@borrowing_kernel
 def _add_moments(sums: Floats, at: np.uint64, x: float, y: float) -> None:
     sums[at] += 1
     sums[at + np.uint64(1)] += x

@@ -146,7 +146,7 @@ def _rescore(
     """Fill the changed rows' lists and their offers. Returns how many offers, -1 if too many."""
     offered = 0
     for step, row in enumerate(changed):
-        count = score_row(problem, row, scratch)
+        count = score_row(problem, changed, step, scratch)
         found, scores = scratch.found, scratch.scores[:count]
         offered = _offer(row, found, scores, k, problem.tie_keys, floors, offers, offered)
         if offered < 0:

@@ -3,14 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from kinrec.data.arrays import Indices, Integers, Scores
 from kinrec.data.sparse import END, START, Rows
-from kinrec.jit import kernel
+from kinrec.jit import borrowing_kernel, kernel
+from kinrec.neighbours.simd import MASK_BITS, reaching
+
+_LANES_PER_PLACE = 2
 
 
-@kernel
+@borrowing_kernel
 def _count_from(values: NDArray[Any], lowest: Any) -> int:
     count = np.int32(0)
     for step in range(len(values)):
@@ -18,7 +22,7 @@ def _count_from(values: NDArray[Any], lowest: Any) -> int:
     return int(count)
 
 
-@kernel
+@borrowing_kernel
 def _cut(values: NDArray[Any], k: int) -> tuple[int, int]:
     """A bound that at least k of the positive integers reach, as few as ties allow, and how many.
 
@@ -44,15 +48,45 @@ def _cut(values: NDArray[Any], k: int) -> tuple[int, int]:
 
 
 @kernel
+def _floor(bits: NDArray[np.int32], lanes: int, k: int) -> int:
+    """A bound that k values reach, and seldom many more, for the price of one SIMD pass.
+
+    Deal the values into lanes: the k-th highest of the lanes' maxima is such a bound.
+    """
+    highest = np.zeros(lanes, np.int32)
+    for start in range(0, len(bits), lanes):
+        dealt = bits[start : start + lanes]
+        for lane in range(len(dealt)):
+            highest[lane] = max(highest[lane], dealt[lane])
+    return _cut(highest, k)[0]
+
+
+@borrowing_kernel
+def _keep_from(found: Indices, bits: NDArray[np.int32], lowest: int) -> int:
+    """Move the values from `lowest` up to the front. A SIMD mask steps over those below it."""
+    kept, whole = np.uint64(0), len(bits) - len(bits) % MASK_BITS
+    for start in range(0, whole, MASK_BITS):
+        mask = reaching(bits, start, lowest)
+        while mask:
+            at = np.uint64(start) + trailing_zeros(mask)
+            found[kept], bits[kept] = found[at], bits[at]
+            kept, mask = kept + np.uint64(1), mask & (mask - np.uint64(1))
+    for at in range(np.uint64(whole), np.uint64(len(bits))):
+        value = bits[at]
+        found[kept], bits[kept] = found[at], value
+        kept += np.uint64(value >= lowest)
+    return np.int64(kept)  # type: ignore[return-value]
+
+
+@kernel
 def keep_best(found: Indices, scores: Scores, k: int, tie_keys: Integers) -> int:
     """Move the k best scores above 0 to the front, in their present order. Returns how many."""
     bits = scores.view(np.int32)  # positive floats order as their bits do
+    lanes = (_LANES_PER_PLACE * min(k, len(bits)) // 64 + 1) * 64
+    if len(bits) > 3 * lanes:
+        bits = bits[: _keep_from(found, bits, _floor(bits, lanes, k))]
     lowest, reached = _cut(bits, k)
-    kept = 0
-    for step in range(len(bits)):
-        if bits[step] >= lowest:
-            found[kept], bits[kept] = found[step], bits[step]
-            kept += 1
+    kept = _keep_from(found, bits, lowest)
     if reached <= k:
         return kept
     tied, ties = np.empty(reached, np.int64), 0
@@ -69,7 +103,7 @@ def keep_best(found: Indices, scores: Scores, k: int, tie_keys: Integers) -> int
     return kept
 
 
-@kernel
+@borrowing_kernel
 def write_best(
     found: Indices, scores: Scores, k: int, tie_keys: Integers, lists: Rows, row: int
 ) -> None:

@@ -1,6 +1,7 @@
 """Scoring rows against all others under one measure."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,14 +12,24 @@ import numpy as np
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.matrix import Side
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
-from kinrec.jit import kernel
-from kinrec.measures.definition import Measure, Overlap, finish
-from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
-from kinrec.neighbours.head import NO_HEAD, Head, add_head, dense_head
+from kinrec.jit import borrowing_kernel, kernel
+from kinrec.measures.definition import STRETCH, Measure, Overlap, finish
+from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
+from kinrec.neighbours.head import (
+    LARGEST_BATCH,
+    NO_HEAD,
+    Head,
+    add_head,
+    dense_head,
+    sum_batch,
+    tail,
+    with_batch,
+)
 from kinrec.neighbours.select import keep_best, write_best
+from kinrec.neighbours.simd import transpose_8_by_6
 
-# Small enough to balance threads and move a progress bar, large enough to hide the calls.
-_BLOCKS_PER_THREAD = 32
+# Per thread. Small blocks balance threads and move a progress bar; large ones fill a batch.
+_FEWEST_BLOCKS, _MOST_BLOCKS = 8, 32
 _ROWS_WORTH_A_HEAD = 128
 
 Progress = Callable[[int], object]
@@ -100,7 +111,7 @@ class Similarity:
         """The rows that share enough columns with the subject, in no order, and their scores."""
         scratch = self.scratch()
         if isinstance(subject, int):
-            count = score_row(self.problem, np.uint32(subject), scratch)
+            count = score_row(self.problem, np.array([subject], np.uint32), 0, scratch)
         else:
             count = _score_vector(self.problem, *subject, scratch)
         return scratch.found[:count].copy(), scratch.scores[:count].copy()
@@ -113,27 +124,36 @@ class Similarity:
         self, rows: Indices, k: int, threads: int = 1, progress: Progress | None = None
     ) -> SparseRows:
         """The neighbourhood of each of `rows`."""
-        lists, problem = empty_lists(len(rows), min(k, self.size)), self.problem_for(rows)
+        lists = empty_lists(len(rows), min(k, self.size))
+        head, own = self._head_for(rows), threading.local()
 
         def fill(block: slice) -> None:
+            if not hasattr(own, "problem"):
+                own.problem = self._problem_with(head)
             part = lists._replace(spans=lists.spans[block])
-            _fill_lists(problem, rows[block], k, self.scratch(), part)
+            _fill_lists(own.problem, rows[block], k, self.scratch(), part)
             if progress:
                 progress(len(part.spans))
 
         if threads == 1 and not progress:
             fill(slice(None))
         else:
-            step = len(rows) // (threads * _BLOCKS_PER_THREAD) + 1
+            share = len(rows) // threads
+            step = max(share // _MOST_BLOCKS, min(share // _FEWEST_BLOCKS, LARGEST_BATCH), 1)
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(fill, [slice(at, at + step) for at in range(0, len(rows), step)]))
         return SparseRows(lists)
 
     def problem_for(self, rows: Indices) -> Problem:
-        """The problem, with a dense head if scoring `rows` repays making it."""
-        if len(rows) < _ROWS_WORTH_A_HEAD:
-            return self.problem
-        return self.problem._replace(head=self._head)
+        """The problem for one thread, with a dense head if scoring `rows` repays making it."""
+        return self._problem_with(self._head_for(rows))
+
+    def _problem_with(self, head: Head) -> Problem:
+        problem = self.problem
+        return problem._replace(head=with_batch(head, problem.overlap, problem.min_support))
+
+    def _head_for(self, rows: Indices) -> Head:
+        return self._head if len(rows) >= _ROWS_WORTH_A_HEAD else NO_HEAD
 
     @cached_property
     def _head(self) -> Head:
@@ -143,7 +163,7 @@ class Similarity:
         return scratch_for(self.size, self.problem.overlap.width)
 
 
-@kernel
+@borrowing_kernel
 def _work(rows: Rows, columns: Rows, chosen: Indices) -> int:
     work = 0
     for row in chosen:
@@ -151,47 +171,91 @@ def _work(rows: Rows, columns: Rows, chosen: Indices) -> int:
     return work
 
 
-@kernel
-def score_row(problem: Problem, row: np.uint32, scratch: Scratch) -> int:
-    """Leave the row's candidates and their scores in `scratch`, and return how many there are."""
-    rows = problem.rows
+@borrowing_kernel
+def score_row(problem: Problem, chosen: Indices, step: int, scratch: Scratch) -> int:
+    """Leave the candidates of `chosen[step]` and their scores in `scratch`. Returns how many.
+
+    Go through the steps in order: the head is summed for a batch of them at a time.
+    """
+    rows, row, batch = problem.rows, chosen[step], len(problem.head.batch)
+    if len(problem.head.slots) and step % batch == 0:
+        ahead, targets = chosen[step : step + batch], len(problem.sizes)
+        sum_batch(rows, ahead, problem.columns, targets, problem.head, problem.overlap)
     start, end = rows.spans[row, START], rows.spans[row, END]
     columns, values = rows.columns[start:end], rows.values[start:end]
-    return _score(problem, columns, values, problem.sizes[row], np.int64(row), scratch)
+    return _score(
+        problem, columns, values, problem.sizes[row], np.int64(row), step % batch, scratch
+    )
 
 
-@kernel
+@borrowing_kernel
 def _score_vector(problem: Problem, columns: Indices, values: Scores, scratch: Scratch) -> int:
     overlap, size = problem.overlap, 0.0
     for value in values:
         x = np.float64(value)
         size += overlap.constant + overlap.linear * 2 * x + overlap.product * x * x
-    return _score(problem, columns, values, size, np.int64(-1), scratch)
+    return _score(problem, columns, values, size, np.int64(-1), np.int64(0), scratch)
 
 
-@kernel
+@borrowing_kernel
 def _score(
-    problem: Problem, columns: Indices, values: Scores, size: float, row: np.int64, scratch: Scratch
+    problem: Problem,
+    columns: Indices,
+    values: Scores,
+    size: float,
+    row: np.int64,
+    place: int,
+    scratch: Scratch,
 ) -> int:
+    """A heavy row's candidates are all rows, since SIMD loops score them faster than pick them."""
     sizes, overlap, min_support = problem.sizes, problem.overlap, problem.min_support
-    sources, weights = add_head(columns, values, problem.head, overlap, min_support, scratch)
-    begun = len(sources) < len(columns)
-    count = accumulate(
-        sources, weights, problem.columns, len(sizes), overlap, min_support, scratch, begun
-    )
-    itself = count
-    for step in range(count):
-        scratch.found_sizes[step] = sizes[scratch.found[step]]
-        if scratch.found[step] == row:
-            itself = step
-    sums, scores = scratch.found_sums, scratch.scores
-    finish(problem.formula, sums, size, scratch.found_sizes, problem.total, scores[:count])
-    scores[itself] = 0
+    light, width = is_light(columns, problem.columns, len(sizes)), overlap.width
+    with_head = len(problem.head.slots) > 0 and not light
+    if with_head:
+        listed = _add_tail(problem, columns, values, scratch)
+    else:
+        listed = add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
+    count = listed if light else len(sizes)
+
+    for first in range(0, count, STRETCH):
+        end = min(first + STRETCH, count)
+        found, scores = scratch.found[first:end], scratch.scores[first:end]
+        sums = added = scratch.sums[first * width : end * width]
+        support, n_b = scratch.support[first:end], sizes[first:end]
+        if width > 1:
+            sums = scratch.found_sums
+            for step in range(0, len(found), 8):
+                transpose_8_by_6(added, 6 * step, sums, step, STRETCH)
+        if not light:
+            for step in range(len(found)):
+                found[step] = first + step
+        elif width == 1:
+            n_b = scratch.found_sizes
+            for step in range(len(found)):
+                n_b[step] = sizes[found[step]]
+        if with_head:
+            add_head(problem.head, place, overlap, first, sums, support)
+        finish(problem.formula, sums, size, n_b, problem.total, scores)
+        for step in range(len(found)):
+            scores[step] = 0 if found[step] == np.uint32(row) else scores[step]
+        if min_support > 1:
+            for step in range(len(found)):
+                shared = support[step] if width == 1 else sums[step]
+                scores[step], support[step] = scores[step] if shared >= min_support else 0, 0
+        for step in range(len(added)):
+            added[step] = 0
     return count
 
 
 @kernel
+def _add_tail(problem: Problem, columns: Indices, values: Scores, scratch: Scratch) -> int:
+    columns, values = tail(columns, values, problem.head)
+    overlap, min_support, light = problem.overlap, problem.min_support, np.bool_(False)
+    return add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
+
+
+@borrowing_kernel
 def _fill_lists(problem: Problem, rows: Indices, k: int, scratch: Scratch, lists: Rows) -> None:
-    for step, row in enumerate(rows):
-        count = score_row(problem, row, scratch)
+    for step in range(len(rows)):
+        count = score_row(problem, rows, step, scratch)
         write_best(scratch.found, scratch.scores[:count], k, problem.tie_keys, lists, step)
