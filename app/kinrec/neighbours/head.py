@@ -33,7 +33,10 @@ class Head(NamedTuple):
     levels: Bytes  # by tile, slot and target: the rating × `scale`, and 0 where there is none
     scale: int
     most: int  # how many of a row's columns can be added before 16 bits could overflow
-    batch: Words  # one thread's sums, by row, kind of sum and target
+    # One thread's working memory:
+    batch: Words = np.zeros((1, 0, 0), np.uint16)  # by row, kind of sum and target
+    tail_columns: Indices = np.zeros(0, np.uint32)
+    tail_values: Scores = np.zeros(0, np.float32)
 
 
 class _Cells(NamedTuple):
@@ -45,9 +48,7 @@ class _Cells(NamedTuple):
     factors: Words  # two each: a term's base and slope, or for the moments x and x²
 
 
-NO_HEAD = Head(
-    np.zeros(0, np.int64), np.zeros((0, 0, 0), np.uint8), 1, 0, np.zeros((1, 0, 0), np.uint16)
-)
+NO_HEAD = Head(np.zeros(0, np.int64), np.zeros((0, 0, 0), np.uint8), 1, 0)
 
 
 def dense_head(columns: Side, rows: int, overlap: Overlap) -> Head:
@@ -62,7 +63,7 @@ def dense_head(columns: Side, rows: int, overlap: Overlap) -> Head:
         return NO_HEAD
     levels = _aligned((math.ceil(rows / LANES), len(popular), LANES), np.uint8)
     largest_term = 2 * highest if overlap.linear else highest**2
-    head = Head(np.full(len(columns), -1), levels, scale, _WORD // largest_term, NO_HEAD.batch)
+    head = Head(np.full(len(columns), -1), levels, scale, _WORD // largest_term)
     head.slots[popular] = np.arange(len(popular))
     _fill(columns.liked.arrays, popular, binary, head)
     return head
@@ -74,7 +75,11 @@ def with_batch(head: Head, overlap: Overlap, min_support: int) -> Head:
         return head
     kinds, targets = max(overlap.width, 1 + (min_support > 1)), len(head.levels) * LANES
     rows = min(LARGEST_BATCH, _BATCH_WORDS // (kinds * targets) + 1)
-    return head._replace(batch=_aligned((rows, kinds, targets), np.uint16))
+    return head._replace(
+        batch=_aligned((rows, kinds, targets), np.uint16),
+        tail_columns=np.empty(len(head.slots), np.uint32),
+        tail_values=np.empty(len(head.slots), np.float32),
+    )
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
@@ -170,7 +175,7 @@ def _sum_tiles(cells: _Cells, head: Head) -> None:
 
 
 @borrowing_kernel
-def _cell(cells: _Cells, cell: np.uint64, tile: Bytes) -> tuple[Any, Any, Any]:
+def _cell(cells: _Cells, cell: Any, tile: Bytes) -> tuple[Any, Any, Any]:
     """In lanes, a cell's two factors and its column's levels."""
     for line in range(0, LANES, CACHE_LINE):
         prefetch(tile, cells.slots[cell + np.uint64(_CELLS_AHEAD)] * LANES + line)
@@ -178,15 +183,14 @@ def _cell(cells: _Cells, cell: np.uint64, tile: Bytes) -> tuple[Any, Any, Any]:
     return spread(first), spread(second), load(tile, cells.slots[cell] * LANES)
 
 
-@kernel
-def tail(sources: Indices, weights: Scores, head: Head) -> tuple[Indices, Scores]:
-    """The cells of a row that `sum_batch` leaves out."""
-    other_sources = np.empty(len(sources), np.uint32)
-    other_weights, others = np.empty(len(sources), np.float32), 0
-    for step, source in enumerate(sources):
-        other_sources[others], other_weights[others] = source, weights[step]
-        others += (head.slots[source] < 0) | (step - others >= head.most)
-    return other_sources[:others], other_weights[:others]
+@borrowing_kernel
+def list_tail(columns: Indices, values: Scores, head: Head) -> int:
+    """Put the cells of a row that `sum_batch` leaves out in the head's tail. Returns how many."""
+    count = 0
+    for step, column in enumerate(columns):
+        head.tail_columns[count], head.tail_values[count] = column, values[step]
+        count += (head.slots[column] < 0) | (step - count >= head.most)
+    return count
 
 
 @borrowing_kernel

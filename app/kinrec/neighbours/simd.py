@@ -21,12 +21,12 @@ CACHE_LINE = 64
 _WORDS, _BYTES = (ir.VectorType(ir.IntType(bits), LANES) for bits in (16, 8))
 
 
-class _Lanes(types.Type):
+class _Lanes(types.Type):  # type: ignore[misc]
     """LANES unsigned 16-bit integers as one number, with `+` and `*`."""
 
 
 @register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _WORDS)
 

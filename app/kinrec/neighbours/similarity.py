@@ -12,7 +12,7 @@ import numpy as np
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.matrix import Side
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
-from kinrec.jit import borrowing_kernel, kernel
+from kinrec.jit import borrowing_kernel
 from kinrec.measures.definition import STRETCH, Measure, Overlap, finish
 from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
 from kinrec.neighbours.head import (
@@ -21,8 +21,8 @@ from kinrec.neighbours.head import (
     Head,
     add_head,
     dense_head,
+    list_tail,
     sum_batch,
-    tail,
     with_batch,
 )
 from kinrec.neighbours.select import keep_best, write_best
@@ -108,7 +108,7 @@ class Similarity:
         return int(np.square(self._columns.liked.lengths()).sum())
 
     def scores(self, subject: Subject) -> tuple[Indices, Scores]:
-        """The rows that share enough columns with the subject, in no order, and their scores."""
+        """Rows in no order, and their scores. A row that is left out scores 0."""
         scratch = self.scratch()
         if isinstance(subject, int):
             count = score_row(self.problem, np.array([subject], np.uint32), 0, scratch)
@@ -204,7 +204,7 @@ def _score(
     values: Scores,
     size: float,
     row: np.int64,
-    place: int,
+    place: int | np.int64,
     scratch: Scratch,
 ) -> int:
     """A heavy row's candidates are all rows, since SIMD loops score them faster than pick them."""
@@ -212,9 +212,9 @@ def _score(
     light, width = is_light(columns, problem.columns, len(sizes)), overlap.width
     with_head = len(problem.head.slots) > 0 and not light
     if with_head:
-        listed = _add_tail(problem, columns, values, scratch)
-    else:
-        listed = add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
+        cells = list_tail(columns, values, problem.head)
+        columns, values = problem.head.tail_columns[:cells], problem.head.tail_values[:cells]
+    listed = add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
     count = listed if light else len(sizes)
 
     for first in range(0, count, STRETCH):
@@ -234,7 +234,7 @@ def _score(
             for step in range(len(found)):
                 n_b[step] = sizes[found[step]]
         if with_head:
-            add_head(problem.head, place, overlap, first, sums, support)
+            add_head(problem.head, int(place), overlap, first, sums, support)
         finish(problem.formula, sums, size, n_b, problem.total, scores)
         for step in range(len(found)):
             scores[step] = 0 if found[step] == np.uint32(row) else scores[step]
@@ -245,13 +245,6 @@ def _score(
         for step in range(len(added)):
             added[step] = 0
     return count
-
-
-@kernel
-def _add_tail(problem: Problem, columns: Indices, values: Scores, scratch: Scratch) -> int:
-    columns, values = tail(columns, values, problem.head)
-    overlap, min_support, light = problem.overlap, problem.min_support, np.bool_(False)
-    return add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
 
 
 @borrowing_kernel
