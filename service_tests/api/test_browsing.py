@@ -62,6 +62,9 @@ def test_a_search_follows_every_write(server):
     server.http.delete("/items/new")
     assert found(server, "custard") == found(server, "new") == found(server, "", only="new") == []
 
+    server.http.post("/links", json={"source": "cited-only", "target": "p1"}).raise_for_status()
+    assert found(server, "cited") == ["cited-only"]
+
     server.rate(("guest", "p1"))
     assert server.get("/users", q="guest")["total"] == 1
     server.http.delete("/users/guest")
@@ -71,9 +74,9 @@ def test_a_search_follows_every_write(server):
 def test_measures_say_whether_they_can_answer(server):
     server.settle()
     for entry in server.get("/measures")["measures"]:
-        response = server.http.get("/similar/p1", params={"measure": entry["measure"]})
-        assert response.is_success == entry["ready"], entry
-        response = server.http.get("/map", params={"measure": entry["measure"]})
+        query = {"measure": entry["measure"], "field": entry["field"] or "text"}
+        assert server.http.get("/similar/p1", params=query).is_success == entry["ready"], entry
+        response = server.http.get("/map", params=query)
         assert response.status_code == (200 if "item" in entry["built"] else 409), entry
 
 

@@ -24,7 +24,7 @@ def server(module_deployment):
         *((user, item) for user in ODD_IDS for item in ODD_IDS if user != item),
     )
     entries = [
-        {"item": item, "title": entry.title, "categories": entry.categories}
+        {"item": item, "title": entry.title, "categories": entry.categories, "tags": entry.tags}
         for item, entry in demo_items().items()
     ]
     texts = {"title": MARKUP, "description": MARKUP, "categories": [MARKUP], "tags": ["t" * 256]}
@@ -138,16 +138,16 @@ def test_an_item_is_found_and_its_measures_stand_side_by_side(server, page, show
     expect(page.get_by_role("heading", level=1)).to_have_text("Two-person tent")
     page.get_by_role("button", name="Add a measure").click()
     choices = page.locator(".measures select")
-    offered = [entry["measure"] for entry in server.get("/measures")["measures"]]
-    assert choices.last.locator("option").all_text_contents() == offered
+    expect(choices.last.locator("option")).to_have_count(len(server.get("/measures")["measures"]))
     choices.nth(1).select_option("pmi_bin")
+    choices.nth(2).select_option("tfidf:tags")
     choices.last.select_option("ease")
 
     page.reload()
     settle(page)
-    for place, measure in ((1, "jaccard_nb"), (2, "pmi_bin")):
+    for place, measure in enumerate(("jaccard_nb", "pmi_bin", "tfidf"), 1):
         shown = names(page, f".measures > :nth-child({place})")
-        assert shown == titles(server, "/similar/tent", measure=measure)
+        assert shown == titles(server, "/similar/tent", measure=measure, field="tags")
     expect(page.locator(".measures .notice")).to_contain_text("kinrec build --measure ease")
 
 

@@ -14,6 +14,7 @@ from kinrec.evaluation.options import Protocol, Split
 from kinrec.evaluation.ratings import merged
 from kinrec.evaluation.splits import folds_of
 from kinrec.evaluation.summary import describe
+from kinrec.jobs.build import build_table
 from kinrec.jobs.demo_shop import (
     EXAMPLE_ITEM,
     EXAMPLE_NEW_ITEM,
@@ -26,6 +27,7 @@ from kinrec.jobs.refresher import Refresher
 from kinrec.neighbours.specs import spec_for
 from kinrec.ranking.recipe import Recipe
 from kinrec.replica.follower import Replica
+from kinrec.replica.plan import default_spec
 from kinrec.settings import Settings
 
 _NAME = "the demo shop"
@@ -42,17 +44,18 @@ def run_demo(settings: Settings) -> None:
     with loaded_replica(settings) as replica:
         compile_kernels()
         if not replica.state.matrix.count("user"):  # else it is as the last visit left it
-            _stock(replica)
+            _stock(replica, settings)
         if not replica.store.reports.latest("evaluate"):
             _evaluate(replica, settings)
         Refresher(replica.store, settings).step()
         run_server(settings, lambda url: click.echo(_invitation(url, curl)))
 
 
-def _stock(replica: Replica) -> None:
+def _stock(replica: Replica, settings: Settings) -> None:
     items = demo_items()
     import_items(replica, [*items], [*items.values()], _NAME)
     import_changes(replica, demo_ratings(), _NAME)
+    build_table(replica, default_spec(settings, "tfidf", "item"))
 
 
 def _evaluate(replica: Replica, settings: Settings) -> None:

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
+from kinrec.data.arrays import Integers, Mask
 from kinrec.data.catalogue import Shelf
 from kinrec.neighbours.building import scorer_for
 from kinrec.neighbours.indexes import Indexes
@@ -32,6 +33,11 @@ class State(Contents):
     @property
     def shelf(self) -> Shelf:
         return self.catalogue.shelf(len(self.matrix.items))
+
+    def knows_each(self, items: Integers) -> Mask:
+        """`knows` for many."""
+        is_linked = self.links.revisions.present[items] > 0
+        return (self.matrix.raters[items] > 0) | self.shelf.described[items] | is_linked
 
     def frozen(self) -> "State":
         """A copy for work so long that writes cannot wait for it."""

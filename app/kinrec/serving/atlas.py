@@ -11,6 +11,7 @@ from pydantic import Field
 
 from kinrec.data.arrays import Integers
 from kinrec.data.sparse import SparseRows
+from kinrec.data.vocabulary import TextField
 from kinrec.errors import NeedsBuild
 from kinrec.neighbours.table import Table
 from kinrec.ranking.item_map import item_map
@@ -22,13 +23,14 @@ from kinrec.serving.service import Service
 
 # How long a map may lag its table: the larger it is, the less often it is worth drawing again.
 _SECONDS_PER_ITEM, _SECONDS_PER_POINT = 2e-4, 2e-3
-_WORK_PER_COPIED_ROW = 50
+_WORK_PER_ROW = 50
 
 
 class MapQuery(Query):
     measure: MeasureName | None = Field(
         None, description="One with an item table. By default, KINREC_MEASURE."
     )
+    field: TextField = Field("text", description="What a text measure reads.")
 
 
 class _Drawing(NamedTuple):
@@ -57,27 +59,25 @@ class Atlas:
         async with self._drawing:
             found = await self._service.answer(partial(self._look, query))
             if "material" in found:
-                self._drawings[found["measure"]] = await asyncio.to_thread(_draw, found["material"])
-        return await self._service.answer(
-            partial(_describe, query, self._drawings[found["measure"]])
-        )
+                self._drawings[found["table"]] = await asyncio.to_thread(_draw, found["material"])
+        return await self._service.answer(partial(_describe, query, self._drawings[found["table"]]))
 
     def _look(self, query: MapQuery, context: Context) -> Answer:
         """With `material` if the map is due to be drawn."""
         table, index = _table(context, query), context.state.matrix.items.index
-        found: Answer = {"measure": table.spec.measure}
-        kept = self._drawings.get(table.spec.measure)
+        found: Answer = {"table": table.spec.name}
+        kept = self._drawings.get(table.spec.name)
         if kept and (kept.version == _version(table) or time.monotonic() < kept.kept_until):
             return found
-        context.budget.spend(len(index) * _WORK_PER_COPIED_ROW)
+        context.budget.spend(len(index) * _WORK_PER_ROW)
         copies = deepcopy((table.lists, context.state.matrix.raters, index.tie_keys))
         return found | {"material": _Material(_version(table), *copies, index.ids.copy())}
 
 
 def _table(context: Context, query: MapQuery) -> Table:
-    source = context.neighbourhoods(query.measure, "item")
+    source = context.neighbourhoods(query.measure, "item", query.field)
     if source.table is None:
-        raise NeedsBuild(source.spec.measure)
+        raise NeedsBuild(source.spec.measure, source.spec.field)
     return source.table
 
 
@@ -100,16 +100,17 @@ def _draw(material: _Material) -> _Drawing:
 def _describe(query: MapQuery, drawing: _Drawing, context: Context) -> Answer:
     """Titles are always current, and an erased item is gone at once."""
     state, table, points = context.state, _table(context, query), []
-    context.budget.spend(len(drawing.places) * WORK_PER_ENTRY)
+    context.budget.spend(
+        len(drawing.places) * WORK_PER_ENTRY + len(state.matrix.items) * _WORK_PER_ROW
+    )
     for item, (x, y) in drawing.places.items():
         if (row := state.matrix.items.index.find(item)) is not None:
             entry, ratings = state.catalogue.get(row), int(state.matrix.raters[row])
             labels = {"title": entry.title, "category": next(iter(entry.categories), None)}
             points.append({"item": item, "x": x, "y": y, "ratings": ratings, **labels})
-    described = state.shelf.described[: len(state.matrix.items)]
     return {
         "measure": table.spec.measure,
         "stale": drawing.version != _version(table) or state.lags(table),
-        "items": int(np.count_nonzero(state.matrix.raters | described)),
+        "items": int(state.knows_each(np.arange(len(state.matrix.items))).sum()),
         "points": points,
     }

@@ -117,10 +117,9 @@ class Search:
         return block.texts
 
     def _standing(self, state: State, rows: Integers) -> tuple[Integers, Mask]:
-        """Per row, its number of ratings, and whether it has any or a catalogue entry."""
+        """Per row, its number of ratings, and whether the store has anything on it."""
         if self._side == "item":
-            ratings = state.matrix.raters[rows]
-            return ratings, (ratings > 0) | state.shelf.described[rows]
+            return state.matrix.raters[rows], state.knows_each(rows)
         ratings = state.matrix.stored.lengths()[rows]
         return ratings, ratings > 0
 

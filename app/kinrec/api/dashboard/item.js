@@ -4,6 +4,7 @@ import { remember } from "./address.js";
 import { get, pathOf } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment, plural } from "./format.js";
+import { asQuery, measureChoice, readMeasures } from "./measures.js";
 import * as parts from "./parts.js";
 
 const LIST = 10;
@@ -14,9 +15,9 @@ export function itemPage(query) {
   const item = query.get("id");
   const top = parts.heading(item);
   const page = parts.region(async () => {
-    const [{ items }, offered] = await Promise.all([get("items", { only: item }), get("measures")]);
+    const [{ items }, offered] = await Promise.all([get("items", { only: item }), readMeasures()]);
     if (!items.length) {
-      const advice = "It has no rating and is not in the catalogue. Search for it under Items.";
+      const advice = "It has no rating, link or catalogue entry. Search for it under Items.";
       return parts.card(null, parts.notice("There is no such item", advice));
     }
     const [{ details, ratings }] = items;
@@ -32,13 +33,15 @@ export function itemPage(query) {
   return [top, page];
 }
 
-/** The default, then measures with a table, then an even spread of the rest. */
-function firstChoice({ measure, measures }) {
-  const names = (test) => measures.filter(test).map((each) => each.measure);
-  const usable = names((each) => each.ready);
-  const spread = [usable.at(Math.floor(usable.length / 3)), usable.at(-2)].filter(Boolean);
-  const built = names((each) => each.built.includes("item"));
-  return [...new Set([measure, ...built, ...spread])].slice(0, FIRST_COLUMNS);
+/** The default, then measures that answer at once, and that differ from it. */
+function firstChoice({ usual, measures }) {
+  const ready = measures.filter((each) => each.ready);
+  const built = ready.filter((each) => each.built.includes("item"));
+  const byLinks = ready.findLast((each) => each.source === "links");
+  const byRatings = ready.filter((each) => each.methods.includes("user"));
+  const spread = [byRatings.at(Math.floor(byRatings.length / 3)), byRatings.at(-2)];
+  const names = [...built, byLinks, ...spread].filter(Boolean).map((each) => each.name);
+  return [...new Set([usual, ...names])].slice(0, FIRST_COLUMNS);
 }
 
 function description(item, details, ratings) {
@@ -65,7 +68,6 @@ function description(item, details, ratings) {
 const bound = (seconds) => (Math.abs(seconds) < 8e12 ? moment(seconds) : String(seconds));
 
 function comparison(item, { measures }, first) {
-  const names = measures.map((each) => each.measure);
   const grid = h("div", { class: "measures" });
   const chosen = () => [...grid.querySelectorAll("select")].map((select) => select.value);
 
@@ -82,7 +84,8 @@ function comparison(item, { measures }, first) {
 
   function column(measure) {
     const list = parts.region(async () => {
-      const { items } = await get(pathOf("similar", item), { measure, n: LIST, details: true });
+      const options = { ...asQuery(measure), n: LIST, details: true };
+      const { items } = await get(pathOf("similar", item), options);
       if (!items.length)
         return parts.notice("Nothing is similar", "There is no other item to list.");
       const row = (entry) => {
@@ -92,16 +95,11 @@ function comparison(item, { measures }, first) {
       };
       return h("ol", { class: "rows ranked" }, items.map(row));
     });
-    const select = parts.choice(
-      "Measure",
-      names.map((name) => [name]),
-      measure,
-      (name) => {
-        measure = name;
-        noteChange();
-        list.reload();
-      },
-    );
+    const select = measureChoice(measures, measure, (name) => {
+      measure = name;
+      noteChange();
+      list.reload();
+    });
     const onclick = () => {
       node.remove();
       noteChange();
@@ -125,7 +123,7 @@ function comparison(item, { measures }, first) {
   }
 
   function addColumn() {
-    const node = column(names.find((name) => !chosen().includes(name)));
+    const node = column(measures.find((each) => each.ready && !chosen().includes(each.name)).name);
     grid.append(node);
     noteChange();
     node.querySelector("select").focus();

@@ -4,6 +4,7 @@ import { remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, plural } from "./format.js";
+import { asQuery, measureChoice, readMeasures } from "./measures.js";
 import * as parts from "./parts.js";
 
 const COLOURS = 10; // as in pages.css; the remaining categories share grey
@@ -16,26 +17,22 @@ const LISTED = 8;
 export function mapPage(query) {
   let measure = query.get("measure") ?? "";
   const map = parts.region(async () => {
-    const { points, items } = await get("map", { measure });
+    const { points, items } = await get("map", asQuery(measure));
     if (!points.length) {
-      const advice =
-        "The map needs items that share users. Load ratings with `kinrec import FILE`.";
+      const advice = "Load more with `kinrec import FILE`, or build a measure of text or links.";
       return parts.card(null, parts.notice("No two items are related yet", advice));
     }
     return explorer(points, items);
   });
   const choices = parts.region(async () => {
-    const offered = await get("measures").catch(() => null);
-    if (!offered) return null;
-    const names = offered.measures.filter((m) => m.built.includes("item")).map((m) => [m.measure]);
-    return (
-      names.length > 0 &&
-      parts.choice("Measure", names, measure || offered.measure, (name) => {
-        measure = name;
-        remember({ measure });
-        map.reload();
-      })
-    );
+    const { usual, measures } = await readMeasures().catch(() => ({ measures: [] }));
+    const built = measures.filter((each) => each.built.includes("item"));
+    const onchoice = (name) => {
+      measure = name;
+      remember({ measure });
+      map.reload();
+    };
+    return built.length > 0 && measureChoice(built, measure || usual, onchoice);
   });
   return [parts.heading("Map", "Items that the measure relates lie close together.", choices), map];
 }

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { h, refill } from "./dom.js";
 import { count, figure, milliseconds, plural } from "./format.js";
+import { nameOf } from "./measures.js";
 import { card, chip, heading, notice, problem, table } from "./parts.js";
 
 const EVERY_MS = 2000;
@@ -52,7 +53,7 @@ function warnings(status) {
     "If it was interrupted, run the same `kinrec import` again and it goes on from there.",
   ]);
   return [
-    !status.ratings && [
+    !(status.ratings || status.links) && [
       "There are no ratings yet",
       "Load a file with `kinrec import ratings.csv`, or send some to `POST /ratings`. " +
         "`kinrec demo` opens a sample shop.",
@@ -73,13 +74,17 @@ function tile(label, value, note, trend) {
   return h("section", { class: "card tile" }, parts, trend);
 }
 
-function countTiles({ users, items, ratings, catalogue }) {
+function countTiles({ users, items, ratings, catalogue, links }) {
   const each = users ? `${figure(ratings / users)} per user` : "none yet";
   return [
     tile("Users", count(users), "with a rating"),
     tile("Items", count(items), "with a rating"),
     tile("Ratings", count(ratings), each),
-    tile("Catalogue", count(catalogue), "items with an entry"),
+    tile(
+      "Catalogue",
+      count(catalogue),
+      links ? `entries, and ${plural(links, "link")}` : "entries",
+    ),
   ];
 }
 
@@ -117,7 +122,7 @@ function sparkline(values, value) {
 
 function tablesTable({ tables }) {
   const rows = tables.map((each) => [
-    [each.measure, " ", each.tuned && chip("tuned")],
+    [nameOf(each), " ", each.tuned && chip("tuned")],
     `${each.method}s`,
     count(each.k),
     tableState(each),

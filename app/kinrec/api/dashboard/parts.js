@@ -61,11 +61,9 @@ function restoreFocus(node, name) {
 }
 
 export function choice(label, options, chosen, onchoice) {
-  const entries = options.map(([value, text = value]) =>
-    h("option", { value, selected: value === chosen }, text),
-  );
   const onchange = (event) => onchoice(event.target.value);
-  const select = h("select", { onchange, "aria-label": label }, entries);
+  const select = h("select", { onchange, "aria-label": label }, options);
+  select.value = chosen;
   return h("label", { class: "choice" }, h("span", {}, label), select);
 }
 

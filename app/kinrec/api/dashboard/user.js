@@ -4,6 +4,7 @@ import { remember } from "./address.js";
 import { call, detailsOf, get, pathOf } from "./api.js";
 import { fill, h } from "./dom.js";
 import { date, figure, plural, score } from "./format.js";
+import { asQuery, measureChoice, readMeasures } from "./measures.js";
 import * as parts from "./parts.js";
 import { stars } from "./stars.js";
 
@@ -54,7 +55,7 @@ export function userPage(query) {
   }
 
   const recommendations = parts.region(async () => {
-    const options = { ...view, n: LIST, explain: true, details: true };
+    const options = { ...view, ...asQuery(view.measure), n: LIST, explain: true, details: true };
     const answers = [get(pathOf("recommend", user), options), readRatings()];
     const [{ items }, rated] = await Promise.all(answers);
     const named = items.flatMap((entry) => entry.because.flatMap((reason) => reason.item ?? []));
@@ -97,11 +98,10 @@ export function userPage(query) {
   });
 
   const neighbours = parts.region(async () => {
-    const { measures } = view.measure ? await get("measures") : { measures: [] };
-    const relatesUsers = measures.some(
-      (m) => m.measure === view.measure && m.methods.includes("user"),
-    );
-    const options = { measure: relatesUsers ? view.measure : null, n: NEIGHBOURS };
+    // Where the chosen measure relates items only, the default stands in.
+    const { measures } = await readMeasures();
+    const chosen = measures.find((m) => m.name === view.measure && m.methods.includes("user"));
+    const options = { measure: chosen?.measure, n: NEIGHBOURS };
     const { users } = await get(pathOf("neighbours", user), options);
     if (!users.length) return parts.notice("No neighbours", "Nobody else likes what they like.");
     const row = (entry) =>
@@ -138,16 +138,12 @@ export function userPage(query) {
     neighbours.reload();
   };
   const choices = parts.region(async () => {
-    const { measures } = await get("measures").catch(() => ({ measures: [] }));
-    const names = [["", "Default"], ...measures.map((each) => [each.measure])];
-    const methods = [
-      ["", "Default"],
-      ["user", "Similar users"],
-      ["item", "Similar items"],
-    ];
+    const { measures } = await readMeasures().catch(() => ({ measures: [] }));
+    const usual = () => new Option("Default", "");
+    const methods = ["user", "item"].map((method) => new Option(`Similar ${method}s`, method));
     return [
-      parts.choice("Measure", names, view.measure, choose("measure")),
-      parts.choice("Method", methods, view.method, choose("method")),
+      measureChoice(measures, view.measure, choose("measure"), usual()),
+      parts.choice("Method", [usual(), methods], view.method, choose("method")),
     ];
   });
 
@@ -171,11 +167,7 @@ function historyRow({ item, rating, timestamp }, details) {
 }
 
 function explanation({ source, because, remainder }, details) {
-  if (!because.length) {
-    return source === "popular"
-      ? "Many users like it."
-      : "Its description is like their favourites'.";
-  }
+  if (!because.length) return source === "popular" ? "Many users like it." : null;
   const share = (value) => h("span", { class: "share" }, ` ${value < 0 ? "" : "+"}${score(value)}`);
   const reasons = because.map(({ user, item, contribution }, place) => [
     place > 0 && ", ",
@@ -183,7 +175,8 @@ function explanation({ source, because, remainder }, details) {
     share(contribution),
   ]);
   const hasRest = Math.abs(remainder) > 1e-3 * Math.abs(because[0].contribution);
-  const lead = because.every((reason) => reason.user) ? "Liked by " : "Because of ";
+  const byItems = source === "content" ? "Resembles " : "Because of ";
+  const lead = because.every((reason) => reason.user) ? "Liked by " : byItems;
   return [lead, reasons, hasRest && [", others", share(remainder)]];
 }
 

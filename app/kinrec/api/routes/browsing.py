@@ -1,12 +1,12 @@
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Query
 from pydantic import BaseModel, Field
 
 from kinrec.api.responses import Details, MayLag
 from kinrec.api.routes.declare import Section
-from kinrec.data.vocabulary import Method
+from kinrec.data.vocabulary import Method, TextField
 from kinrec.evaluation.report.saved import latest_reports
 from kinrec.serving.atlas import Atlas, MapQuery
 from kinrec.serving.context import Answer
@@ -39,9 +39,11 @@ class FoundItems(MayLag):
 
 class OfferedMeasure(BaseModel):
     measure: str = Field(examples=["jaccard_nb"])
+    field: TextField | None = Field(description="A text measure is listed once for each.")
+    source: Literal["ratings", "links", TextField] = Field(description="What it compares.")
     methods: list[Method]
     built: list[Method] = Field(description="The methods whose table is maintained.")
-    ready: bool = Field(description="Whether /similar can answer with it, without a build.")
+    ready: bool = Field(description="Whether /similar can answer with it now.")
 
 
 class Measures(MayLag):
