@@ -82,7 +82,7 @@ def test_the_report_colours_each_map_by_category(shop, tmp_path):
             style, "color"
         )
         keys.first.focus()
-        assert patches.evaluate_all(style, "opacity") == ["0.85", "0.06", "0.06"]
+        assert patches.evaluate_all(style, "strokeOpacity") == ["0.85", "0.06", "0.06"]
 
 
 def test_refusals_name_the_import_to_run(deployment, tmp_path):

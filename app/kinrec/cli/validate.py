@@ -57,6 +57,7 @@ def run_validate(flags: ValidateFlags) -> None:
         raise MissingData(notes[-1])
 
     chance = categories.chance()
+    verdicts.sort(key=lambda each: (chance - each.pairs.best_neighbour) * each.pairs.coverage)
     description = describe(categories.item_count, len(categories.names), chance)
     rows = [verdict.as_json() | {"chance": chance} for verdict in verdicts]
     if flags.as_json:
@@ -98,13 +99,12 @@ def _missing_data(specs: list[TableSpec], sources: Sources, stored: Sources) -> 
 def _judge(
     specs: list[TableSpec], sources: Sources, validator: Validator, threads: int
 ) -> list[Verdict]:
-    """The measure that gives most items a right best neighbour comes first."""
     verdicts = []
     with progress_bar("Validating", len(specs) * len(sources.matrix.items)) as progress:
         for spec in specs:
             if verdict := validator.judge(spec, table_from(sources, spec, threads, progress).lists):
                 verdicts.append(verdict)
-    return sorted(verdicts, key=lambda v: -v.pairs.best_neighbour * v.pairs.coverage)
+    return verdicts
 
 
 def _unrelated(specs: list[TableSpec], verdicts: list[Verdict]) -> list[str]:

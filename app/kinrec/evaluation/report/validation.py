@@ -35,7 +35,7 @@ def validation_report(
         for at, (name, colour) in enumerate(zip(names, COLOURS, strict=False))
     ]
     singling_out = "".join(
-        f"section:has(li.c{at}:is(:hover, :focus)) path:not(.c{at}) {{ opacity: 0.06 }}"
+        f"section:has(li.c{at}:is(:hover, :focus)) path:not(.c{at}) {{ stroke-opacity: 0.06 }}"
         for at in range(len(keys))
     )
     maps = (_map(verdict, categories, names) for verdict in verdicts)
