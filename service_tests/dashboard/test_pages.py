@@ -118,6 +118,20 @@ def test_a_rating_by_keyboard_changes_the_list_and_can_be_undone(server, page, s
     assert server.get("/ratings/baker-1")["ratings"] == history
 
 
+def test_a_double_click_or_a_held_key_rates_one_item(server, page, show):
+    show("user", id="hasty")
+    star = page.locator(".recommended").get_by_label("Rate 5").first
+    star.focus()
+    for _ in range(2):
+        page.keyboard.down("Enter")
+        expect(page.locator(".rating")).to_have_count(1)
+        settle(page)
+    star.dispatch_event("click", {"detail": 2})
+    page.get_by_role("button", name="Undo").click()
+    page.get_by_text("No ratings yet").wait_for()
+    assert server.get("/ratings/hasty")["ratings"] == []
+
+
 def test_undo_brings_back_an_earlier_rating(server, page, show):
     server.rate(("newcomer", "moka-pot", 2.5))
     show("user", id="newcomer", method="item")
@@ -149,6 +163,9 @@ def test_an_item_is_found_and_its_measures_stand_side_by_side(server, page, show
         shown = names(page, f".measures > :nth-child({place})")
         assert shown == titles(server, "/similar/tent", measure=measure, field="tags")
     expect(page.locator(".measures .notice")).to_contain_text("kinrec build --measure ease")
+    page.get_by_role("searchbox").fill("easel")
+    page.keyboard.press("Enter")
+    expect(page.locator(".rows .name")).to_have_text(["Studio easel"])
 
 
 def test_the_evaluation_is_plotted(server, page, show):

@@ -73,6 +73,9 @@ def test_tune_applies_to_a_running_server_and_is_undone(shop):
     assert server.get("/recommend/u0", measure="jaccard_nb") == before
     (row,) = shop.json("evaluate", "--measure", "tuned")
     assert row["recipes"] == [recipe]
+    drawn = {each["command"]: each["content"] for each in server.get("/reports")["reports"]}
+    assert ["p", {}, f"tuned: {recipe}"] in drawn["evaluate"]
+    assert str(["td", {}, f"{report['current']['ndcg']:.4f}"]) in str(drawn["tune"])
 
     assert shop.json("tune", "--undo") == {"tuned": None}
     assert server.get("/recommend/u0") == before

@@ -1,6 +1,6 @@
 // One item, and what several measures find similar to it, side by side.
 
-import { remember } from "./address.js";
+import { linkTo, remember } from "./address.js";
 import { get, pathOf } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment, plural } from "./format.js";
@@ -13,7 +13,7 @@ const MOST_COLUMNS = 6;
 
 export function itemPage(query) {
   const item = query.get("id");
-  const top = parts.heading(item);
+  const top = parts.heading(item, null, searchForm());
   const page = parts.region(async () => {
     const [{ items }, offered] = await Promise.all([get("items", { only: item }), readMeasures()]);
     if (!items.length) {
@@ -31,6 +31,15 @@ export function itemPage(query) {
     );
   });
   return [top, page];
+}
+
+function searchForm() {
+  const box = parts.searchBox("Find another item", "", () => {});
+  const onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = linkTo("items", { q: box.value });
+  };
+  return h("form", { role: "search", onsubmit }, box);
 }
 
 /** The default, then measures that answer at once, and that differ from it. */

@@ -17,12 +17,12 @@ const LISTED = 8;
 export function mapPage(query) {
   let measure = query.get("measure") ?? "";
   const map = parts.region(async () => {
-    const { points, items } = await get("map", asQuery(measure));
+    const { points, items, stale } = await get("map", asQuery(measure));
     if (!points.length) {
       const advice = "Load more with `kinrec import FILE`, or build a measure of text or links.";
       return parts.card(null, parts.notice("No two items are related yet", advice));
     }
-    return explorer(points, items);
+    return explorer(points, items, stale);
   });
   const choices = parts.region(async () => {
     const { usual, measures } = await readMeasures().catch(() => ({ measures: [] }));
@@ -37,7 +37,7 @@ export function mapPage(query) {
   return [parts.heading("Map", "Items that the measure relates lie close together.", choices), map];
 }
 
-function explorer(points, total) {
+function explorer(points, total, isStale) {
   const groups = groupsOf(points.toSorted((one, other) => other.ratings - one.ratings));
   const canvas = h("div", { class: "map" });
   const list = h("ul", { class: "rows" });
@@ -76,7 +76,11 @@ function explorer(points, total) {
   return h(
     "div",
     { class: "columns wide" },
-    parts.card(null, canvas, h("p", { class: "muted" }, extent)),
+    parts.card(
+      null,
+      canvas,
+      h("p", { class: "muted" }, extent, isStale && " It lags the latest changes."),
+    ),
     h("div", { class: "stack" }, legend, parts.card("Most rated", list)),
   );
 }
