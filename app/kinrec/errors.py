@@ -29,6 +29,10 @@ class MissingData(KinrecError):
     """The store has none of what the measure compares."""
 
 
+class ClusterFailed(KinrecError):
+    """The Dask cluster cannot be reached, or cannot finish a build."""
+
+
 class StoreUnavailable(KinrecError):
     """Redis is down, loading or full. Trying again later may work."""
 

@@ -21,6 +21,7 @@ field_option = click.option(
 @field_option
 @click.option("--k", type=click.IntRange(1, MAX_K), help="Neighbours per row. Default: KINREC_K.")
 @click.option("--threads", type=int, help="By default, one per core.")
+@click.option("--scheduler", metavar="URL", help="Compute on this Dask cluster: tcp://host:8786.")
 @json_option
 def build(
     measures: tuple[str, ...],
@@ -28,11 +29,12 @@ def build(
     field: TextField,
     k: int | None,
     threads: int,
+    scheduler: str | None,
     as_json: bool,
 ) -> None:
     """Compute neighbourhood tables, and keep them maintained from then on."""
+    from kinrec.cli.builders import builder
     from kinrec.cli.session import compile_kernels, load_settings, loaded_replica
-    from kinrec.jobs.build import build_table
     from kinrec.neighbours.building import require_data
     from kinrec.neighbours.specs import known_measure, methods_of, spec_for
     from kinrec.neighbours.table import Text
@@ -46,14 +48,14 @@ def build(
     ]
     compile_kernels()
     built = []
-    with loaded_replica(settings) as replica:
+    with builder(scheduler, settings.threads) as build_one, loaded_replica(settings) as replica:
         for spec in specs:
             require_data(replica.state, spec)
         for spec in specs:
             replica.catch_up()
             rows = len(replica.state.matrix.sides(spec.method)[0])
             with progress_bar(spec.name, rows) as progress:
-                built.append(build_table(replica, spec, settings.threads, progress))
+                built.append(build_one(replica, spec, progress))
     if as_json:
         print_json([table._asdict() for table in built])
     else:

@@ -42,6 +42,13 @@ class IdIndex:
         self._append(ids)
         self._numbers.pop(ERASED, None)
 
+    @classmethod
+    def nameless(cls, tie_keys: NDArray[np.int64]) -> "IdIndex":
+        """For rows that are only computed with."""
+        index = cls()
+        index.ids, index._tie_keys = [ERASED] * len(tie_keys), tie_keys
+        return index
+
     def __len__(self) -> int:
         return len(self.ids)
 

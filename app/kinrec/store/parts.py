@@ -46,6 +46,7 @@ class Draft:
         self._position = "" if position is None else position
         self.token = secrets.token_hex(8)
         self._key = connection.keys.draft(self.token)
+        self._chunks = 0
 
     def open(self) -> None:
         arguments = (self._position, self.token, _DRAFT_SECONDS)
@@ -72,10 +73,12 @@ class Draft:
         return [self._key, self._connection.keys.part(name)]
 
     def upload(self, content: bytes, flags: str = "") -> None:
+        """Add to what has been uploaded."""
         view = memoryview(content)
-        for number, start in enumerate(range(0, len(view), _CHUNK_BYTES)):
+        for start in range(0, len(view), _CHUNK_BYTES):
             chunk = view[start : start + _CHUNK_BYTES]
-            self._run("add_to_draft", number, chunk, keys=[self._key], flags=flags)
+            self._run("add_to_draft", self._chunks, chunk, keys=[self._key], flags=flags)
+            self._chunks += 1
 
     def _run(self, script: str, *arguments: object, keys: list[str], flags: str) -> int:
         reply = self._connection.run(script, *arguments, keys=keys, flags=flags)

@@ -38,6 +38,11 @@ class _Sparse(msgspec.Struct):
         lengths, columns, values = rows.packed()
         return cls(_pieces(lengths), _pieces(columns), _pieces(values))
 
+    def extend(self, other: "_Sparse") -> None:
+        self.lengths += other.lengths
+        self.columns += other.columns
+        self.values += other.values
+
     def rows(self, dtype: DTypeLike) -> SparseRows:
         lengths, columns = _array(self.lengths, "<i8"), _array(self.columns, "<u4")
         return SparseRows.from_packed(lengths, columns, _array(self.values, dtype))
@@ -112,6 +117,9 @@ class _TableSnapshot(msgspec.Struct):
     model: _Model | None
 
 
+_TableAndBlocks = tuple[_TableSnapshot, list[tuple[int, _Sparse]]]
+
+
 @dataclass
 class Contents(Sources):
     """All that the store holds besides the tables, which are derived from it."""
@@ -172,14 +180,23 @@ def decode_contents(content: bytearray) -> Contents:
     )
 
 
-def encode_table(table: Table) -> bytes:
+def encode_table(table: Table, blocks: int = 0) -> bytes:
+    """With `blocks`, its last rows are to follow, in that many results of `encode_block`."""
     lists, model = _Sparse.of(table.lists), _Model.of(table.model) if table.model else None
     snapshot = _TableSnapshot(table.spec, table.total, lists, table.reflects, model)
-    return msgspec.msgpack.encode(snapshot)
+    content = msgspec.msgpack.encode((snapshot, [None] * blocks))
+    return content[: len(content) - blocks]  # each None was one byte
+
+
+def encode_block(first_row: int, lists: SparseRows) -> bytes:
+    """Blocks may come in any order."""
+    return msgspec.msgpack.encode((first_row, _Sparse.of(lists)))
 
 
 def decode_table(content: bytearray, generation: int) -> Table:
-    snapshot = msgspec.msgpack.decode(content, type=_TableSnapshot)
+    snapshot, blocks = msgspec.msgpack.decode(content, type=_TableAndBlocks)
+    for _, block in sorted(blocks, key=lambda block: block[0]):
+        snapshot.lists.extend(block)
     lists, model = snapshot.lists.rows("<f4"), snapshot.model.model() if snapshot.model else None
     return Table(snapshot.spec, snapshot.total, lists, snapshot.reflects, generation, model)
 
