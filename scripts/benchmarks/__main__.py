@@ -20,6 +20,8 @@ BENCHMARKS = {
     "settling": "freshness.settling",
     "load": "freshness.load",
     "memory": "freshness.memory",
+    "scaling": "scaling.run",
+    "dask": "scaling.dask",
     "paper": "evaluation.table",
     "dashboard": "dashboard.run",
     "tune": "evaluation.tune",

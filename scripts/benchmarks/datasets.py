@@ -23,7 +23,7 @@ def _movielens():
     return sparse.csr_matrix((ratings.astype(np.float32), (users, items)))
 
 
-def _generated(users, items, draws, activity_spread, head):
+def generated(users, items, draws, activity_spread, head):
     """Log-normal activity, Zipf-Mandelbrot popularity, and one to five stars."""
     random = np.random.default_rng(int(os.environ.get("SEED", "0")))
     activity = random.lognormal(0, activity_spread, users)
@@ -37,8 +37,8 @@ def _generated(users, items, draws, activity_spread, head):
 
 SHAPES = {
     "ml-1m": _movielens,
-    "films": lambda: _generated(70_000, 10_000, 11_600_000, 1.0, 40),
-    "shop": lambda: _generated(500_000, 200_000, 3_500_000, 1.0, 100),
+    "films": lambda: generated(70_000, 10_000, 11_600_000, 1.0, 40),
+    "shop": lambda: generated(500_000, 200_000, 3_500_000, 1.0, 100),
 }
 
 

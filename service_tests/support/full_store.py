@@ -6,7 +6,8 @@ from kinrec.data.changes import Changes, Kind
 from kinrec.jobs.build import build_table
 from kinrec.jobs.importing import import_changes
 from kinrec.jobs.recipes import apply_recipe
-from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.specs import spec_for
+from kinrec.neighbours.table import TableSpec, Text
 from kinrec.ranking.recipe import Recipe
 from kinrec.replica.follower import Replica
 from kinrec.store.access import Store
@@ -21,6 +22,7 @@ PATHS = [
     "/neighbours/ann",
     "/similar/tent",
     "/similar/tent?measure=dice_nb",
+    *(f"/similar/tent?measure={measure}" for measure in ("ic_raw", "lsa")),
     "/items/tent",
     "/popular",
 ]
@@ -52,13 +54,16 @@ def fill(store, server):
     )
     send(server, "POST", "/events", EVENT)
     described = [
-        {"item": item, "title": f"A light {item}", "categories": ["outdoor"], "tags": ["camping"]}
-        for item in items
+        {"item": item, "title": f"A {kind} {item}", "categories": ["outdoor"], "tags": [kind]}
+        for item, kind in zip(items, ("light", "light steel", "paper", "steel paper"), strict=True)
     ]
     send(server, "POST", "/items", [described[0] | {"properties": {"price": 120}}, *described[1:]])
+    links = [{"source": "tent", "target": item, "count": n} for n, item in enumerate(items[1:], 1)]
+    send(server, "POST", "/links", links)
     replica = Replica(store)
     import_changes(replica, PLAYS, "plays.csv")
-    build_table(replica, TableSpec("dice_nb", "item", 3, 1, k_is_fixed=True))
+    for measure in ("dice_nb", "ic_raw", "lsa"):
+        build_table(replica, spec_for(measure, "item", 3, 1, True, Text()))
     apply_recipe(replica, Recipe.of(TableSpec("cosine", "item", 5, 1)))
     store.reports.save("evaluate", {"ndcg": 0.25})
     server.settle()
