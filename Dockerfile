@@ -7,8 +7,11 @@ COPY app app
 RUN pip wheel --no-cache-dir --no-deps --no-build-isolation --wheel-dir /dist .
 
 FROM python:3.13-slim
-COPY scripts/locks/runtime.txt /tmp/
-RUN pip install --no-cache-dir --no-deps --requirement /tmp/runtime.txt
+# The lock file of an extra to add: dask.
+ARG EXTRA=runtime
+COPY scripts/locks /tmp/locks
+RUN pip install --no-cache-dir --no-deps \
+    --requirement /tmp/locks/runtime.txt --requirement /tmp/locks/$EXTRA.txt
 COPY --from=wheel /dist /tmp/dist
 RUN pip install --no-cache-dir --no-deps /tmp/dist/*.whl
 

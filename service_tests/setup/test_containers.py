@@ -1,31 +1,21 @@
 """What can be shown without a Docker engine: the files' commands, run as plain processes."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from kinrec.settings import PREFIX, Settings
+from service_tests.support.containers import DOCKERFILE, ROOT, SERVICES, arguments
 from service_tests.support.processes import Deployment, wait_for
 
-ROOT = Path(__file__).parents[2]
-COMPOSE = re.sub(r"(?m)^ *#.*\n", "", (ROOT / "docker-compose.yml").read_text())
-DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
-
-
-def block(text, key):
-    """The lines that are indented under the first such key."""
-    return re.search(rf"(?m)^( *){key}:.*\n((?:\1 .*\n|\n)*)", text)[2]
-
-
-def service(name):
-    return block(block(COMPOSE, "services"), name)
-
-
-def arguments(name, program):
-    first, *rest = json.loads(re.search(r"command: (.*)", service(name))[1])
-    assert first == program
-    return rest
+ENVIRONMENT = SERVICES["api"]["environment"]
+KEY_FOLDER = str(Path(ENVIRONMENT["KINREC_API_KEY_FILE"]).parent)
 
 
 def passes_health_check(server):
@@ -67,20 +57,40 @@ def test_the_three_commands_make_a_durable_service_with_a_random_key(own_redis, 
 
 
 def test_only_the_api_is_published_and_on_loopback():
-    assert COMPOSE.count("ports:") == 1
-    assert block(service("api"), "ports").strip() == '- "${KINREC_PUBLISH:-127.0.0.1:8000}:8000"'
+    published = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
+    assert published == {"api": ["${KINREC_PUBLISH:-127.0.0.1:8000}:8000"]}
 
 
 def test_no_key_or_default_is_shipped():
-    given = re.findall(r"(\w+): +\S", block(COMPOSE, "environment"))
+    given = [name for name, value in ENVIRONMENT.items() if value is not None]
     assert given == ["KINREC_REDIS_URL", "KINREC_API_KEY_FILE"]
     assert "KINREC_API_KEY" not in DOCKERFILE
 
 
+def test_every_setting_is_passed_on_but_those_that_the_containers_fix():
+    passed = Settings.model_fields.keys() - {"host", "port", "data_dir", "refresher"}
+    for name in ("api", "worker", "dask-scheduler"):
+        assert set(SERVICES[name]["environment"]) == {PREFIX + field.upper() for field in passed}
+
+
+@pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on PATH")
+def test_compose_reads_the_file_as_the_docs_say():
+    def services(*options, **variables):
+        command = ["docker-compose", "--env-file", os.devnull, *options, "config", "--format=json"]
+        output = subprocess.check_output(command, cwd=ROOT, env=path | variables)
+        return json.loads(output)["services"]
+
+    path = {"PATH": os.environ["PATH"]}
+    assert set(services()) == {"redis", "api", "worker"}
+    given = services("--profile", "dask", KINREC_K="7", KINREC_PUBLISH="127.0.0.1:8000-8003")
+    assert given["api"]["ports"][0]["published"] == "8000-8003"
+    assert given["dask-scheduler"]["environment"]["KINREC_K"] == "7"
+    assert given["dask-scheduler"]["build"]["args"] == {"EXTRA": "dask"}
+
+
 def test_ratings_and_key_are_on_volumes():
-    key_folder = Path(re.search(r"KINREC_API_KEY_FILE: (.*)", COMPOSE)[1]).parent
-    assert block(service("api"), "volumes").strip() == f"- api-key:{key_folder}"
-    assert block(service("redis"), "volumes").strip() == "- redis-data:/data"
+    assert SERVICES["api"]["volumes"] == [f"api-key:{KEY_FOLDER}"]
+    assert SERVICES["redis"]["volumes"] == ["redis-data:/data"]
 
 
 def test_the_image_runs_as_a_user_who_can_write_the_key_and_the_kernels():
@@ -89,4 +99,4 @@ def test_the_image_runs_as_a_user_who_can_write_the_key_and_the_kernels():
 
     owned = re.search(rf"install -d -o {name} -g {name} (.*)", DOCKERFILE)[1].split()
     assert re.search(r"NUMBA_CACHE_DIR=(\S+)", DOCKERFILE)[1] in owned
-    assert re.search(r"KINREC_API_KEY_FILE: (.*)/", COMPOSE)[1] in owned
+    assert KEY_FOLDER in owned

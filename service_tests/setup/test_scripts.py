@@ -180,7 +180,7 @@ def test_without_a_recent_python_the_message_says_so(tmp_path):
     assert "needs Python 3.11 or later" in machine.refusal()
 
 
-@pytest.mark.parametrize("part", ["build", "runtime", "test", "bench"])
+@pytest.mark.parametrize("part", ["build", "runtime", "dask", "test", "bench"])
 def test_the_locks_satisfy_pyproject(part):
     pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = pyproject["project"]["optional-dependencies"] | {

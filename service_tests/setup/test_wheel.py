@@ -1,4 +1,4 @@
-"""The wheel, used from another folder. Dependencies come from the present environment."""
+"""The wheel, installed by the Dockerfile's steps and used from another folder."""
 
 import json
 import subprocess
@@ -7,18 +7,13 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-PIP = [sys.executable, "-m", "pip", "--quiet"]
+from service_tests.support.containers import ROOT, SERVICES, install_as_the_image_does
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    wheels, target = tmp_path_factory.mktemp("wheels"), tmp_path_factory.mktemp("installed")
-    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run([*PIP, "wheel", *offline, "--wheel-dir", wheels, ROOT], check=True)
-    [wheel] = wheels.iterdir()
-    subprocess.run([*PIP, "install", *offline, "--target", target, wheel], check=True)
-    return target
+    extra = SERVICES["dask-worker"]["build"]["args"]["EXTRA"]
+    return install_as_the_image_does(tmp_path_factory.mktemp("image"), extra)
 
 
 def files_in(package):
