@@ -5,9 +5,24 @@ import re
 import unicodedata
 from functools import cache
 
-import stopwords
+from stop_words import AVAILABLE_LANGUAGES, LANGUAGE_MAPPING, get_stop_words
 
 NO_LANGUAGE = "none"
+
+# The library's English list would also drop such words as computer, fire and home.
+_OWN_LISTS = {
+    NO_LANGUAGE: "",
+    "english": """about above after again against all also although am among an and another any are
+        aren as at be because been before being below between both but by can cannot could couldn
+        did didn do does doesn doing don down during each either every few for from further had hadn
+        has hasn have haven having he her here hers herself him himself his how however if in into
+        is isn it its itself just ll may me might more most much must my myself neither no nor not
+        of off on once only onto or other our ours ourselves out over own per re same shall she
+        should shouldn since so some such than that the their theirs them themselves then there
+        these they this those though through thus to too under until up upon us ve very via was wasn
+        we were weren what when where whether which while who whom whose why will with within
+        without would wouldn yet you your yours yourself yourselves""",
+}
 
 _MARKUP = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>")
 # Marks that writers leave out at will: Latin, Greek and Cyrillic accents, Hebrew and Arabic vowels,
@@ -40,16 +55,16 @@ _LETTERS = _Letters()
 
 def language_named(text: str) -> str:
     """The English name of a language, from that or its ISO 639-1 code."""
-    name: str = stopwords.LANGUAGE_MAPPING.get(text.lower(), text.lower())
-    if name not in (names := [*sorted(stopwords.AVAILABLE_LANGUAGES), NO_LANGUAGE]):
+    name = (LANGUAGE_MAPPING | {"no": "norwegian"}).get(text.lower(), text.lower())
+    if name not in (names := [*sorted(AVAILABLE_LANGUAGES), NO_LANGUAGE]):
         raise ValueError(f"must be a code such as en, or one of {', '.join(names)}")
     return name
 
 
 @cache
 def stop_words(language: str) -> frozenset[str]:
-    words = [] if language == NO_LANGUAGE else stopwords.get_stopwords(language)
-    return frozenset(_folded(" ".join(words)).split())
+    words = _OWN_LISTS[language] if language in _OWN_LISTS else " ".join(get_stop_words(language))
+    return frozenset(_folded(words).split())
 
 
 def words_of(text: str) -> list[str]:
