@@ -24,6 +24,9 @@ BENCHMARKS = {
     "dask": "scaling.dask",
     "paper": "evaluation.table",
     "dashboard": "dashboard.run",
+    "text": "text.run",
+    "relatedness": "relatedness.best_neighbours",
+    "cold-start": "relatedness.cold_start",
     "tune": "evaluation.tune",
 }
 

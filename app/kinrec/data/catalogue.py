@@ -1,9 +1,10 @@
 """The items' descriptions, by the same row numbers as their ratings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from math import inf
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,16 +18,26 @@ from kinrec.data.vocabulary import Aspect
 _BLANK = Item()
 
 
-def _aspects(item: Item) -> dict[Aspect, Any]:
-    """Each is false where the item has none."""
-    text, size = (item.title or "") + (item.description or ""), item.properties.get("size")
-    content = (text or item.tags) and (item.title, item.description, item.tags, item.categories)
-    return {
-        "text": text and (item.title, item.description),
-        "tags": item.tags,
-        "content": content or None,
-        "size": size if type(size) in (int, float) and size and size > 0 else 0,
-    }
+def _text(item: Item) -> object:
+    return (item.title or "", item.description or "") if item.title or item.description else None
+
+
+def _content(item: Item) -> object:
+    return (_text(item), item.tags, item.categories) if item.tags or _text(item) else None
+
+
+def _size(item: Item) -> float:
+    size = item.properties.get("size", 0)
+    return max(size, 0) if type(size) in (int, float) else 0
+
+
+# Each is false where the item has none.
+_ASPECTS: dict[Aspect, Callable[[Item], object]] = {
+    "text": _text,
+    "tags": attrgetter("tags"),
+    "content": _content,
+    "size": _size,
+}
 
 
 class Shelf(NamedTuple):
@@ -47,10 +58,10 @@ class Catalogue:
         self._facts = SparseRows.empty(FACT)
         self._closed, self._described = np.zeros((2, 0)), np.zeros(0, bool)
         self._shelf = Shelf(self._facts.arrays, self._closed, self._described, False)
-        self.revisions = {aspect: Revisions() for aspect in _aspects(_BLANK)}
+        self.revisions = {aspect: Revisions() for aspect in _ASPECTS}
         self.sizes = np.zeros(0)  # each item's `size` property, or 0
-        for row, item in self.items.items():
-            self._note(row, _BLANK, item, 1)
+        if self.items:
+            self._note_all()
 
     def __deepcopy__(self, _: object) -> "Catalogue":
         # Items never change, so the copy can share them.
@@ -90,13 +101,19 @@ class Catalogue:
         return self._shelf
 
     def _note(self, row: int, old: Item, new: Item, position: int) -> None:
-        before = _aspects(old)
-        for aspect, value in _aspects(new).items():
-            if value != before[aspect]:
-                self.revisions[aspect].mark_one(row, bool(value), position)
-                if aspect == "size":
-                    self.sizes = grown(self.sizes, row + 1)
-                    self.sizes[row] = value
+        for aspect, part_of in _ASPECTS.items():
+            if (part := part_of(new)) != part_of(old):
+                self.revisions[aspect].mark_one(row, bool(part), position)
+        self.sizes = grown(self.sizes, row + 1)
+        self.sizes[row] = _size(new)
+
+    def _note_all(self) -> None:
+        rows, items = np.fromiter(self.items, np.uint32), self.items.values()
+        self.grow(int(rows.max()) + 1)
+        self.sizes[rows] = [_size(item) for item in items]
+        for aspect, part_of in _ASPECTS.items():
+            having = rows[[bool(part_of(item)) for item in items]]
+            self.revisions[aspect].mark(having, np.ones(len(having), bool), 1)
 
     def _refresh_shelf(self) -> None:
         arrays = (self._facts.arrays, self._closed, self._described)

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kinrec.data.arrays import Indices, Integers, Scores
+from kinrec.data.arrays import Indices, Integers
 from kinrec.data.sparse import END, START, Rows, SparseRows
 from kinrec.jit import kernel
-from kinrec.neighbours.select import keep_best, write_best
+from kinrec.neighbours.select import write_best
 
 _LIGHT = 8  # a row that touches fewer than one target in this many is not worth a scan of all
-_RUN = 32
-_TINY = 1e-37
 
 
 class Product(NamedTuple):
@@ -92,7 +90,7 @@ def _take_touched(
         for cell in range(np.uint64(spans[source, START]), np.uint64(spans[source, END])):
             target = columns[cell]
             found[count], values[count], sums[target] = target, sums[target], 0
-            count += np.uint64(values[count] > _TINY)
+            count += np.uint64(values[count] > 0)
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -106,7 +104,7 @@ def _multiply(product: Product, columns: Indices, values: NDArray[Any]) -> Integ
         else:
             for target in range(len(sums)):
                 columns[end], values[end], sums[target] = target, sums[target], 0
-                end += values[end] > _TINY
+                end += values[end] > 0
         lengths[row] = end - start
     return lengths
 
@@ -120,28 +118,9 @@ def write_largest(product: Product, k: int, tie_keys: Integers, lists: Rows) -> 
         sums, is_light = _add_up(product, row)
         if is_light:
             count = _take_touched(product, row, sums, found, scores)
+            write_best(found, scores[:count], k, tie_keys, lists, row)
         else:
-            count = _take_shortlist(sums, k, tie_keys, found, scores)
-        write_best(found, scores[:count], k, tie_keys, lists, row)
-
-
-@kernel
-def _take_shortlist(
-    sums: Scores, k: int, tie_keys: Integers, found: Indices, scores: Scores
-) -> int:
-    """Few sums reach the k-th best so far, and one SIMD comparison rules out a whole run."""
-    floor, count = np.nextafter(np.float32(_TINY), np.float32(1)), 0
-    for start in range(0, len(sums), _RUN):
-        run, reached = sums[start : start + _RUN], False
-        if len(run) == _RUN:
-            for step in range(_RUN):
-                reached |= run[step] >= floor
-        if reached or len(run) < _RUN:
-            for step in range(len(run)):
-                found[count], scores[count] = start + step, run[step]
-                count += run[step] >= floor
-            if count > 3 * k:
-                count = keep_best(found, scores[:count], k, tie_keys)
-                floor = scores[:count].min()
-    sums[:] = 0
-    return count
+            for target in range(len(sums)):
+                found[target] = target
+            write_best(found, sums, k, tie_keys, lists, row)
+            sums[:] = 0
