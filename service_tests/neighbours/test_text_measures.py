@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from kinrec.data.item import Item
-from kinrec.measures import latent
 from kinrec.measures.item_measures import TEXT_MEASURES
 from kinrec.neighbours.building import table_from
 from kinrec.neighbours.specs import spec_for
@@ -51,11 +50,12 @@ def test_a_tag_is_one_term(measure):
     assert found == pytest.approx(reference.as_cells(list(documents), expected), rel=1e-5)
 
 
-@pytest.mark.parametrize("measure", ["lsa", "text_blend"])
-def test_latent_measures_equal_an_exact_svd(measure, monkeypatch):
-    monkeypatch.setattr(latent, "FACTORS", 8)
-    documents = random_documents(0, 60, 18)  # few enough terms for the randomised SVD to be exact
-    expected = reference.by_text(reference.term_counts(list(documents.values())), measure, 8)
+@pytest.mark.parametrize(("measure", "factors", "lead"), [("lsa", 100, 0), ("text_blend", 30, 15)])
+def test_latent_measures_equal_an_exact_svd(measure, factors, lead):
+    # With only ten terms more than factors, the randomised SVD is exact.
+    documents = random_documents(0, 200, factors + 10, longest=25)
+    counts = reference.term_counts([words + 2 * words[:lead] for words in documents.values()])
+    expected = reference.by_text(counts, measure, factors)
     found = as_matrix(scores(described(documents), measure), documents)
     assert found == pytest.approx(expected, abs=1e-4)
 

@@ -18,6 +18,14 @@ _ITEMS_AT_ONCE = 1000
 _LEFT_OUT = -1
 
 
+class Wording(NamedTuple):
+    stems: bool = False  # tents and tent are one term
+    lead: int = 0  # so many words at the start, where the title is, count three times
+
+
+AS_WRITTEN = Wording()
+
+
 def _text(item: Item) -> list[str]:
     return words_of(f"{item.title or ''} {item.description or ''}")
 
@@ -63,10 +71,12 @@ class _Numbers(dict[str, int]):
         return number
 
 
-def count_terms(items: Sequence[Item], aspect: Aspect, language: str, stems: bool) -> Counts:
-    numbers, parts = _Numbers(language, stems), []
+def count_terms(items: Sequence[Item], aspect: Aspect, language: str, wording: Wording) -> Counts:
+    numbers, parts = _Numbers(language, wording.stems), []
     for start in range(0, max(len(items), 1), _ITEMS_AT_ONCE):
         texts = [_WORDS[aspect](item) for item in items[start : start + _ITEMS_AT_ONCE]]
+        if wording.lead and aspect == "text":
+            texts = [text + 2 * text[: wording.lead] for text in texts]
         owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
         terms = np.fromiter(map(numbers.__getitem__, chain(*texts)), np.int64, len(owners))
         cells, counts = np.unique((owners << 32 | terms)[terms != _LEFT_OUT], return_counts=True)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kinrec.data.arrays import Floats
+from kinrec.data.terms import AS_WRITTEN, Wording
 from kinrec.measures import links, text
-from kinrec.measures.latent import LDA, LSA, Space
+from kinrec.measures.latent import BROAD_LSA, LDA, LSA, Space
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class TextMeasure:
     space: Space | None = None
     matches_terms: bool = True
     flat_query: bool = False  # the query item's terms each weigh 1
-    stems: bool = False
+    wording: Wording = AS_WRITTEN
     on_map: bool = False
 
 
@@ -61,7 +62,7 @@ ITEM_MEASURES: dict[str, ItemMeasure] = {
     "bm25": TextMeasure(text.bm25, flat_query=True),
     "pmra": TextMeasure(text.pmra),
     "som": TextMeasure(text.tfidf, LSA, matches_terms=False, on_map=True),
-    "text_blend": TextMeasure(text.log_tfidf, LSA, stems=True),
+    "text_blend": TextMeasure(text.log_tfidf, BROAD_LSA, wording=Wording(stems=True, lead=15)),
 }
 
 TEXT_MEASURES = tuple(name for name, m in ITEM_MEASURES.items() if isinstance(m, TextMeasure))

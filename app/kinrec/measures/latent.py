@@ -1,6 +1,7 @@
 """Learned spaces for documents. Fitting takes scikit-learn; placing a document does not."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from kinrec.data.arrays import Scores
 from kinrec.data.sparse import END, START, Rows, SparseRows
 from kinrec.jit import kernel
 
-FACTORS, TOPICS = 100, 50
+FACTORS, BROAD_FACTORS, TOPICS = 100, 30, 50
 MOST_TERMS = 50_000  # the most frequent; a model holds 4 bytes per term and factor
 _FOLD_IN_STEPS = 20
 
@@ -33,11 +34,11 @@ def _as_scipy(documents: SparseRows, terms: int) -> Any:
     return csr_matrix((values[kept], (rows[kept], columns[kept])), (len(documents), terms))
 
 
-def _fit_factors(documents: SparseRows, terms: int) -> Scores:
+def _fit_factors(most: int, documents: SparseRows, terms: int) -> Scores:
     """A truncated SVD."""
     from sklearn.utils.extmath import randomized_svd  # slow to import, and most processes never fit
 
-    count = min(FACTORS, len(documents), terms)
+    count = min(most, len(documents), terms)
     _, strengths, factors = randomized_svd(_as_scipy(documents, terms), count, random_state=0)
     factors[strengths <= 1e-5 * strengths[0]] = 0  # beyond the rank they are arbitrary
     return np.ascontiguousarray(factors.T, np.float32)
@@ -86,5 +87,6 @@ def _fold_in(documents: Rows, topics: Scores) -> Scores:
     return mixtures
 
 
-LSA = Space(_fit_factors, _project, most_documents=50_000)
+LSA = Space(partial(_fit_factors, FACTORS), _project, most_documents=50_000)
+BROAD_LSA = LSA._replace(fit=partial(_fit_factors, BROAD_FACTORS))
 LDA = Space(_fit_topics, _fold_in, most_documents=5_000)

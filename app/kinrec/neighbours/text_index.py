@@ -59,7 +59,7 @@ class TextIndex:
             return
         rows = self._rows_to_read(sources)
         described = [sources.catalogue.get(row) for row in rows.tolist()]
-        counts = count_terms(described, aspect, language, measure.stems)
+        counts = count_terms(described, aspect, language, measure.wording)
         if len(rows) < len(items):
             self._grow(len(items))
             self._replace(rows, counts)

@@ -11,6 +11,7 @@ import numpy as np
 from kinrec.data.arrays import Indices, Integers, Scores
 from kinrec.data.sources import Sources
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
+from kinrec.data.terms import Wording
 from kinrec.jit import kernel
 from kinrec.measures.definition import PRODUCT
 from kinrec.measures.item_measures import TextMeasure
@@ -26,7 +27,7 @@ from kinrec.ranking.weighted_sum import Evidence
 # A query keeps its weightiest terms, within these limits.
 MOST_TERMS, MOST_CELLS = 256, 100_000
 _FEWEST_DOCUMENTS = 10  # or no term could be both shared and rare
-_MEASURE, _NO_MODEL = TextMeasure(log_tf, stems=True), TextModel()
+_MEASURE, _NO_MODEL = TextMeasure(log_tf, wording=Wording(stems=True)), TextModel()
 
 
 def content_index(
@@ -81,7 +82,7 @@ def _query(
     for step in range(count):
         frequency = postings.spans[terms[step], END] - postings.spans[terms[step], START]
         weights[step] = scratch.found_sums[step] * log(documents / frequency) * (frequency > 1)
-    count = keep_best(terms, weights[:count], MOST_TERMS, keys)
+    count = keep_best(terms, weights[:count], min(count, MOST_TERMS), keys)
     while count > 1 and cells_in(postings, terms[:count]) > MOST_CELLS:
         count = keep_best(terms, weights[:count], count * 3 // 4, keys)
     return terms[:count].copy(), weights[:count].copy()
