@@ -55,7 +55,7 @@ _LETTERS = _Letters()
 
 def language_named(text: str) -> str:
     """The English name of a language, from that or its ISO 639-1 code."""
-    name = (LANGUAGE_MAPPING | {"no": "norwegian"}).get(text.lower(), text.lower())
+    name: str = (LANGUAGE_MAPPING | {"no": "norwegian"}).get(text.lower(), text.lower())
     if name not in (names := [*sorted(AVAILABLE_LANGUAGES), NO_LANGUAGE]):
         raise ValueError(f"must be a code such as en, or one of {', '.join(names)}")
     return name

@@ -5,6 +5,7 @@ depends on no data-wide constant and is never stale.
 """
 
 from math import log, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from kinrec.data.sources import Sources
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
 from kinrec.data.terms import Wording
 from kinrec.jit import kernel
-from kinrec.measures.definition import PRODUCT
+from kinrec.measures.definition import PRODUCT, formula
 from kinrec.measures.item_measures import TextMeasure
 from kinrec.measures.text import log_tf
 from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
@@ -47,6 +48,13 @@ class Resemblance:
         terms, sums = _query(*arrays, self._documents, items, self._scales, keys, scratch)
         self.evidence = Evidence(terms, sums, index.postings)
 
+    def of_cold(self, raters: Integers, enough: int, excluded: Indices) -> tuple[Indices, Scores]:
+        """The items that it reaches, and their scores times `coldness`, in scratch memory."""
+        terms, weights, postings = self.evidence
+        scratch = scratch_for(len(raters))
+        count = _cold_sums(terms, weights, postings.arrays, raters, enough, excluded, scratch)
+        return scratch.found[:count], scratch.scores[:count]
+
     def by_item(self) -> Evidence:
         """The same sum with a row for each of `items`, for explanations."""
         postings = self._index.postings
@@ -57,6 +65,35 @@ class Resemblance:
         sums = np.zeros((1, len(self._index.vectors)), np.float32)
         cosines = multiply(Product(queries.arrays, postings.arrays, own, sums))
         return Evidence(np.arange(len(lengths), dtype=np.uint32), self._scales, cosines)
+
+
+@formula
+def coldness(raters: Any, enough: int) -> Any:
+    """Cold items have too few raters to be anyone's neighbours. The fewer, the sooner."""
+    return (raters < enough) / (1 + raters)
+
+
+@kernel
+def _cold_sums(
+    terms: Indices,
+    weights: Scores,
+    postings: Rows,
+    raters: Integers,
+    enough: int,
+    excluded: Indices,
+    scratch: Scratch,
+) -> int:
+    count = accumulate(terms, weights, postings, len(raters), PRODUCT, 1, scratch, False)
+    found, is_excluded, kept = scratch.found, scratch.support, np.uint64(0)
+    for item in excluded:
+        is_excluded[item] = 1
+    for step in range(count):
+        item = found[kept] = found[step]
+        scratch.scores[kept] = scratch.found_sums[step] * coldness(raters[item], enough)
+        kept += np.uint64((raters[item] < enough) & (is_excluded[item] == 0))
+    for item in excluded:
+        is_excluded[item] = 0
+    return np.int64(kept)  # type: ignore[return-value]
 
 
 @kernel

@@ -47,7 +47,8 @@ class Sieve:
 
     def best(self, rows: Indices, scores: Scores, n: int, tie_keys: NDArray[np.int64]) -> Ranked:
         """Of those that pass and score above 0. Reorders `rows` and `scores`."""
-        scores *= self.passes(rows)
+        if not self.is_open:
+            scores *= self.passes(rows)
         count = keep_best(rows, scores, n, tie_keys)
         return Ranked.in_order(rows[:count], scores[:count], tie_keys)
 

@@ -63,12 +63,13 @@ def _warm_up_links_and_text() -> None:
     state.grow()
     rows = np.zeros(1, np.uint32)
     for name in ("ic_raw", "ic_blend", "cc_pearson", "tfidf"):
-        scorer = scorer_for(state, spec_for(name, "item", 1, 1), Pinned(1), state.indexes)
-        table = Table(
-            spec_for(name, "item", 1, 1), 1, scorer.nearest(np.arange(3, dtype=np.uint32), 1), 0
-        )
+        spec = spec_for(name, "item", 1, 1)
+        scorer = scorer_for(state, spec, Pinned(1), state.indexes)
+        table = Table(spec, 1, scorer.nearest(np.arange(3, dtype=np.uint32), 1), 0)
     repair(table, scorer)
     index = content_index(state, state.indexes, DEFAULT_LANGUAGE)
-    Resemblance(index, 3, rows, np.ones(1, np.float32)).by_item()
+    resemblance = Resemblance(index, 3, rows, np.ones(1, np.float32))
+    resemblance.of_cold(state.matrix.raters, 1, rows)
+    resemblance.by_item()
     for space in (LSA, LDA):
         space.place(index.vectors.arrays, np.ones((1, 1), np.float32))

@@ -10,10 +10,10 @@ import numpy as np
 from kinrec.data.arrays import Indices, Scores
 from kinrec.data.sparse import cells_in
 from kinrec.ranking.blend import Part
-from kinrec.ranking.content import Resemblance, content_index
+from kinrec.ranking.content import Resemblance, coldness, content_index
 from kinrec.ranking.selection import Source
 from kinrec.ranking.sieve import Sieve
-from kinrec.ranking.weighted_sum import Ranked, unordered_best
+from kinrec.ranking.weighted_sum import Ranked
 from kinrec.serving.context import Context
 from kinrec.serving.listing import CONTENT, POPULAR, Listing, Run
 from kinrec.serving.person import Person
@@ -64,28 +64,31 @@ class Exploration:
     def wanted(
         cls, context: Context, listing: Listing, person: Person | None, query: RecommendQuery
     ) -> "Exploration | None":
-        if not context.state.catalogue.revisions["content"].count:
+        if not (
+            context.state.catalogue.revisions["content"].count and person and len(person.liked)
+        ):
             return None
         default = 0 if query.measure else context.settings.explore
         share = default if query.explore is None else query.explore
-        return (
-            cls(context, listing, person, share) if share and person and len(person.liked) else None
-        )
+        return cls(context, listing, person, share) if share else None
 
     def cold(self, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
         state, evidence = self._context.state, self._resemblance.evidence
         items, cells = state.matrix.items, cells_in(evidence.matrix.arrays, evidence.sources)
         self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
-        present = state.catalogue.revisions["content"].present
-        rows, scores = unordered_best(evidence, items, excluded, len(items), present)
-        return sieve.best(rows, scores * self._coldness(rows), n, items.index.tie_keys)
+        enough = self._context.settings.min_support
+        rows, scores = self._resemblance.of_cold(state.matrix.raters, enough, excluded)
+        return sieve.best(rows, scores, n, items.index.tie_keys)
 
     def select(self, main: Source | None, n: int) -> list[Run]:
         """The first n of the list. A longer one begins the same, so pages fit together."""
         listing, depth = self._listing, n
         while True:
             runs = listing.select(listing.with_fallback(main), depth)
-            merged = self._merged(runs, self.cold(listing.sieve, listing.excluded, depth), n)
+            cold = self.cold(listing.sieve, listing.excluded, depth)
+            if not len(cold.rows):
+                return runs
+            merged = self._merged(runs, cold, n)
             # Only a cap per category can leave it short while there is more.
             if _length(merged) == n or _length(runs) < depth:
                 return merged
@@ -96,13 +99,11 @@ class Exploration:
         items = self._resemblance.items
         self._context.budget.spend(len(items) * cells_in(postings.arrays, sources))
         evidence = self._resemblance.by_item()
-        evidence.matrix.arrays.values[:] *= self._coldness(evidence.matrix.arrays.columns)
+        _, rows, cosines = evidence.matrix.arrays
+        cosines *= coldness(
+            self._context.state.matrix.raters[rows], self._context.settings.min_support
+        )
         return (Part("item", items, evidence),)
-
-    def _coldness(self, rows: Indices) -> Scores:
-        """Cold items have too few raters to be anyone's neighbours. The fewer, the sooner."""
-        raters = self._context.state.matrix.raters[rows]
-        return ((raters < self._context.settings.min_support) / (1 + raters)).astype(np.float32)
 
     def _merged(self, runs: list[Run], cold: Ranked, n: int) -> list[Run]:
         """At 0.1, the last of each ten places, or the first that a popular item would fill."""
