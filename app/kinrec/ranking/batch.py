@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinrec.data.arrays import Floats, Integers, Scores
+from kinrec.data.arrays import Floats, Integers
 from kinrec.data.sparse import END, START, Rows, SparseRows
 from kinrec.jit import kernel
 from kinrec.neighbours.accumulate import Scratch, scratch_for
@@ -20,10 +20,10 @@ def rank_each(
     n: int,
 ) -> Integers:
     """Per row of `sources`, which holds the evidence's weights, the n best targets in order."""
-    lists, scores = np.full((len(sources), n), EMPTY), np.zeros((len(sources), n), np.float32)
+    lists = np.full((len(sources), n), EMPTY)
     arrays, scratch = (sources.arrays, matrix.arrays, excluded.arrays), scratch_for(len(eligible))
-    _fill(*arrays, eligible, tie_keys, scratch, lists, scores)
-    return np.take_along_axis(lists, np.lexsort((tie_keys[lists], scores))[:, ::-1], axis=1)
+    _fill(*arrays, eligible, tie_keys, scratch, lists)
+    return lists
 
 
 @kernel
@@ -35,14 +35,12 @@ def _fill(
     tie_keys: Integers,
     scratch: Scratch,
     lists: Integers,
-    scores: Scores,
 ) -> None:
     for row in range(len(lists)):
         start, end = sources.spans[row, START], sources.spans[row, END]
         rows, weights = sources.columns[start:end], sources.values[start:end]
         seen = excluded.columns[excluded.spans[row, START] : excluded.spans[row, END]]
         n = lists.shape[1]
-        for place in range(
-            best_targets(rows, weights, matrix, eligible, seen, n, tie_keys, scratch)
-        ):
-            lists[row, place], scores[row, place] = scratch.found[place], scratch.scores[place]
+        best, _ = best_targets(rows, weights, matrix, eligible, seen, n, tie_keys, scratch, None)
+        for place, target in enumerate(best):
+            lists[row, place] = target

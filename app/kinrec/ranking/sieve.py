@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +9,11 @@ from numpy.typing import NDArray
 from kinrec.data.arrays import Indices, Mask, Scores
 from kinrec.data.catalogue import Shelf
 from kinrec.data.facts import Condition, as_tests
-from kinrec.data.sparse import END, START
 from kinrec.jit import kernel
 from kinrec.neighbours.accumulate import scratch_for
 from kinrec.neighbours.select import keep_best
-from kinrec.ranking.weighted_sum import Ranked
+from kinrec.ranking.admission import Criteria, admits
+from kinrec.ranking.weighted_sum import NOTHING, Ranked
 
 ANY_TIME = np.nan  # no comparison with it holds, so nothing counts as closed
 
@@ -32,6 +31,12 @@ class Sieve:
     def is_open(self) -> bool:
         return not (self.shelf.restricts or self.conditions) and self.only is None
 
+    @property
+    def criteria(self) -> Criteria:
+        (spans, _, facts), tests = self.shelf.facts, _as_tests(self.conditions)
+        only = (NOTHING.rows, False) if self.only is None else (self.only, True)
+        return Criteria(spans, facts, self.shelf.closed, self.now, tests, *only)
+
     def narrowed(self, condition: Condition) -> "Sieve":
         return replace(self, conditions=(*self.conditions, condition))
 
@@ -40,10 +45,7 @@ class Sieve:
         return candidates * (4 + 8 * len(_as_tests(self.conditions)))
 
     def passes(self, rows: Indices) -> Mask:
-        passes = _passes(rows, self.shelf, self.now, _as_tests(self.conditions))
-        if self.only is not None:
-            passes &= among(rows, self.only, len(self.shelf.facts.spans))
-        return passes
+        return _passes(rows, self.criteria)
 
     def best(self, rows: Indices, scores: Scores, n: int, tie_keys: NDArray[np.int64]) -> Ranked:
         """Of those that pass and score above 0. Reorders `rows` and `scores`."""
@@ -71,18 +73,8 @@ def _among(rows: Indices, others: Indices, marks: Indices) -> Mask:
 
 
 @kernel
-def _passes(rows: Indices, shelf: Shelf, now: float, tests: NDArray[Any]) -> Mask:
-    spans, facts = shelf.facts.spans, shelf.facts.values
+def _passes(rows: Indices, criteria: Criteria) -> Mask:
     passes = np.empty(len(rows), np.bool_)
     for step, row in enumerate(rows):
-        opens, closes = shelf.closed[0, row], shelf.closed[1, row]
-        allowed, matched = not (now < opens or (closes != 0 and now >= closes)), False
-        for test in tests:
-            for cell in range(np.uint64(spans[row, START]), np.uint64(spans[row, END])):
-                value = facts[cell]["value"]
-                is_within = (test["low"] <= value) & (value <= test["high"])
-                matched |= (facts[cell]["key"] == test["key"]) & is_within
-            if test["ends"]:
-                allowed, matched = allowed & (matched != test["negated"]), False
-        passes[step] = allowed
+        passes[step] = admits(criteria, row)
     return passes

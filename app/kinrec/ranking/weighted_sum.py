@@ -3,14 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.matrix import COUNT, Side
 from kinrec.data.sparse import Rows, SparseRows
 from kinrec.jit import kernel
 from kinrec.measures.definition import PRODUCT
-from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
-from kinrec.neighbours.select import keep_best
+from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
+from kinrec.neighbours.simd import MASK_BITS, reaching
+from kinrec.ranking.admission import Criteria, admits
+from kinrec.ranking.podium import Podium, beats, put_in_order, replace_worst
+
+_WHOLE = np.ones(1, np.float32)
 
 
 class Evidence(NamedTuple):
@@ -27,7 +32,7 @@ class Evidence(NamedTuple):
     @classmethod
     def of_row(cls, matrix: SparseRows, row: int) -> "Evidence":
         """One row's own cells as the scores."""
-        return cls(np.array([row], np.uint32), np.ones(1, np.float32), matrix)
+        return cls(np.array([row], np.uint32), _WHOLE, matrix)
 
 
 class Ranked(NamedTuple):
@@ -46,22 +51,20 @@ NOTHING = Ranked(np.zeros(0, np.uint32), np.zeros(0, np.float32))
 
 
 def rank(
-    evidence: Evidence, targets: Side, excluded: Indices, n: int, eligible: Floats | None = None
+    evidence: Evidence,
+    targets: Side,
+    excluded: Indices,
+    n: int,
+    eligible: Floats | None = None,
+    criteria: Criteria | None = None,
 ) -> Ranked:
     """The n best targets with a score above 0, of those liked or, if given, `eligible` above 0."""
-    rows, scores = unordered_best(evidence, targets, excluded, n, eligible)
-    return Ranked.in_order(rows, scores, targets.index.tie_keys)
-
-
-def unordered_best(
-    evidence: Evidence, targets: Side, excluded: Indices, n: int, eligible: Floats | None = None
-) -> tuple[Indices, Scores]:
-    """Views of this thread's scratch memory, valid until its next kernel."""
     sources, weights, matrix = evidence
     likes = targets.summary(COUNT) if eligible is None else eligible
-    tie_keys, scratch = targets.index.tie_keys, scratch_for(len(likes))
-    count = best_targets(sources, weights, matrix.arrays, likes, excluded, n, tie_keys, scratch)
-    return scratch.found[:count], scratch.scores[:count]
+    keys, scratch = targets.index.tie_keys, scratch_for(len(likes))
+    return Ranked._make(
+        best_targets(sources, weights, matrix.arrays, likes, excluded, n, keys, scratch, criteria)
+    )
 
 
 @kernel
@@ -74,16 +77,34 @@ def best_targets(
     n: int,
     tie_keys: Integers,
     scratch: Scratch,
-) -> int:
-    count = accumulate(sources, weights, matrix, len(likes), PRODUCT, 1, scratch, False)
+    criteria: Criteria | None,
+) -> tuple[Indices, Scores]:
+    light = is_light(sources, matrix, len(likes))
+    listed = add_rows(sources, weights, matrix, PRODUCT, 1, light, scratch)
+    count, sums, scores = listed if light else len(likes), scratch.sums, scratch.scores
+    for place in range(count):
+        scores[place], sums[place] = sums[place], 0
+    scores[count : count + MASK_BITS] = 0
     is_excluded = scratch.support  # free here, and all zero
     for target in excluded:
         is_excluded[target] = 1
-    for step in range(count):
-        target = scratch.found[step]
-        # A table that lags may still hold a target whose last rating is gone.
-        allowed = (is_excluded[target] == 0) & (likes[target] > 0)
-        scratch.scores[step] = scratch.found_sums[step] * allowed
+
+    size = max(min(n, count), 1)
+    podium = Podium(np.zeros(size, np.uint32), np.zeros(size, np.float32), tie_keys)
+    bits, floor = scores.view(np.int32), podium.scores.view(np.int32)  # they order as floats do
+    for start in range(0, count, MASK_BITS):
+        # One SIMD step passes over the scores below the podium, so only a few meet the filters.
+        mask = reaching(bits, start, max(floor[0], 1))
+        while mask:
+            place, mask = np.uint64(start) + trailing_zeros(mask), mask & (mask - np.uint64(1))
+            target = scratch.found[place] if light else np.uint32(place)
+            if is_excluded[target] or not beats(podium, target, scores[place], 0):
+                continue
+            # A table that lags may still hold a target whose last rating is gone.
+            if likes[target] > 0 and (criteria is None or admits(criteria, target)):
+                replace_worst(podium, target, scores[place], size)
+
     for target in excluded:
         is_excluded[target] = 0
-    return keep_best(scratch.found, scratch.scores[:count], n, tie_keys)
+    taken = min(put_in_order(podium), n)
+    return podium.rows[:taken], podium.scores[:taken]

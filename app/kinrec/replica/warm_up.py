@@ -46,6 +46,7 @@ def warm_up() -> None:
     from_top(chart, Sieve(state.shelf, 0.0), NOTHING.rows, 1)
     state.popular.best(1, NOTHING.rows)
     evidence = Evidence.of_row(matrix.users.liked, 0)
+    rank(evidence, matrix.items, NOTHING.rows, 1, criteria=Sieve(state.shelf, 0.0).criteria)
     Blend(
         Recipe.of(table.spec), Taste.of_user(matrix, 0), lambda _: evidence, matrix, state.popular
     )

@@ -11,7 +11,7 @@ from kinrec.data.sparse import cells_in
 from kinrec.ranking.charts import Chart, from_pool, from_top
 from kinrec.ranking.selection import Cap, Source, select
 from kinrec.ranking.sieve import Sieve, among
-from kinrec.ranking.weighted_sum import Evidence, Ranked, rank, unordered_best
+from kinrec.ranking.weighted_sum import Evidence, Ranked, rank
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.explaining import explain
 from kinrec.serving.queries import ItemsQuery
@@ -99,8 +99,7 @@ class Listing:
             self._context.budget.spend(cells)
             return rank(evidence, items, excluded, n, eligible)
         self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
-        rows, scores = unordered_best(evidence, items, excluded, len(items), eligible)
-        return sieve.best(rows, scores, n, items.index.tie_keys)
+        return rank(evidence, items, excluded, n, eligible, sieve.criteria)
 
     def from_chart(
         self, chart: Chart, with_unliked: bool, sieve: Sieve, excluded: Indices, n: int
