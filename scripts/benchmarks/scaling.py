@@ -19,7 +19,7 @@ from service_tests.support.processes import KINREC
 SIZES = {
     1: (7_000, 4_000, 1_230_000),
     10: (70_000, 10_000, 11_600_000),
-    50: (350_000, 30_000, 55_200_000),
+    50: (240_000, 18_000, 57_700_000),
 }
 MB = 1e6
 
@@ -47,6 +47,7 @@ def _cost(deployment, name, *arguments):
 
 def _rss(server):
     server.get("/status")  # answered once it has caught up
+    time.sleep(1)  # for it to hand back its work arrays
     return psutil.Process(server.process.pid).memory_info().rss
 
 

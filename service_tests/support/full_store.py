@@ -70,4 +70,4 @@ def fill(store, server):
 
 
 def answers(server):
-    return {path: server.get(path) for path in PATHS}
+    return {path: send(server, "GET", path).json() for path in PATHS}

@@ -55,11 +55,11 @@ def _of_store(status: Status) -> Iterator[Metric]:
     imports = len(status.unfinished_imports)
     yield _gauge("unfinished_imports", "Imports that are running or have stopped.", imports)
 
-    labels = ("measure", "method", "tuned")
+    labels = ("measure", "method", "field", "k", "tuned")
     rows = GaugeMetricFamily("kinrec_stale_rows", "Changed rows that a table lacks.", labels=labels)
     age = GaugeMetricFamily("kinrec_stale_seconds", "The age of the oldest of them.", labels=labels)
     for table in status.tables:
-        names = (table.measure, table.method, str(table.tuned).lower())
+        names = (table.measure, table.method, table.field or "", str(table.k), str(table.tuned))
         rows.add_metric(names, table.stale)
         age.add_metric(names, table.stale_seconds)
     yield from (rows, age)

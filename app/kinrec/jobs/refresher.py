@@ -12,6 +12,7 @@ from kinrec.jobs.refit import RefitClock
 from kinrec.jobs.refresh import refresh_table
 from kinrec.neighbours.table import Table
 from kinrec.replica.follower import Replica
+from kinrec.replica.heap import release_free_memory
 from kinrec.replica.inventory import leave_inventory
 from kinrec.replica.plan import unbuilt_specs
 from kinrec.settings import Settings
@@ -92,3 +93,4 @@ class Refresher:
         if self._counted != self._replica.position:
             self._counted = self._replica.position
             leave_inventory(self._replica, self._settings)
+            release_free_memory()

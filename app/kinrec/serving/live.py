@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from kinrec.errors import KinrecError, StoreUnavailable
 from kinrec.replica.follower import Replica
+from kinrec.replica.heap import release_free_memory
 from kinrec.replica.replay import Effect
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget, TooHeavy
@@ -47,7 +48,7 @@ class LiveState:
         self.failure: KinrecError | None = None  # of the last round
         self._replica = Replica(store, serving=True)
         self._log = AsyncLog(store.connection)
-        self._loaded = False
+        self._loaded = self._churned = False
         self._waiters: list[asyncio.Future[None]] = []
         self._writes: list[_Write] = []
         self._wanted = asyncio.Event()
@@ -124,6 +125,9 @@ class LiveState:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             await self._next_round()
+            if self._churned:
+                self._churned = False
+                await asyncio.to_thread(release_free_memory)
 
     async def _run_rounds(self) -> None:
         while True:
@@ -163,6 +167,7 @@ class LiveState:
         tail = await self._send(writes, position) if position is not None else None
         update = self._replica.follow(tail) if tail else None
         loop = asyncio.get_running_loop()
+        fetched = update is None  # a snapshot, or more than a page of the log
         if update is None:
             update = await loop.run_in_executor(self._redis_thread, self._replica.fetch)
         self._settled.clear()
@@ -180,6 +185,7 @@ class LiveState:
             self._loaded = True
         finally:
             self._settled.set()
+        self._churned |= fetched or update.bytes_read > _LOOP_BYTES
         for write in writes:
             write.effect = effects.get(write.position or 0)
 
