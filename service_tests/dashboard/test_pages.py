@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kinrec.jobs.demo_shop import demo_items, demo_ratings
-from service_tests.support.dashboard import names, settle, visit
+from service_tests.support.dashboard import go_to, names, settle, visit
 from service_tests.support.prefix_proxy import under_prefix
 
 KEY, PUBLISHABLE, PREFIX = "back-end-key", "public-key", "/shop/recs"
@@ -49,7 +49,11 @@ def enter_key(page, key):
 @pytest.fixture
 def show(page, url):
     def show(name, **choices):
-        visit(page, url, f"{name}?{urlencode(choices, doseq=True)}")
+        fragment = f"{name}?{urlencode(choices)}"
+        if page.url.startswith(url):
+            go_to(page, fragment)
+        else:
+            visit(page, url, fragment)
 
     stored = f"sessionStorage.setItem('kinrec key for {PREFIX}/', '{KEY}')"
     page.add_init_script(f"if (location.host) {stored}")
@@ -84,6 +88,7 @@ def test_the_files_come_with_a_strict_policy(server):
 
 
 def test_the_overview_follows_the_service(server, page, show):
+    page.clock.install()
     show("")
     ratings = server.get("/status")["ratings"]
     tile = page.locator(".tile", has=page.get_by_role("heading", name="Ratings")).locator("strong")
@@ -91,6 +96,7 @@ def test_the_overview_follows_the_service(server, page, show):
     expect(page.get_by_role("row", name="jaccard_nb users 50")).to_be_visible()
     expect(page.get_by_role("row", name="POST /items 1 0")).to_be_visible()
     server.rate(("passer-by", "easel"))
+    page.clock.fast_forward(2000)
     expect(tile).to_have_text(f"{ratings + 1:,}")
 
 

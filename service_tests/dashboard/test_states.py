@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from service_tests.support.dashboard import settle, visit
+from service_tests.support.dashboard import go_to, settle, visit
 
 ADVICE = {
     "": "kinrec import ratings.csv",
@@ -19,12 +19,13 @@ ADVICE = {
 def test_each_page_says_what_is_missing_or_wrong(page, deployment, own_redis):
     redis = own_redis()
     server = deployment.serve(redis_url=redis.url)
+    visit(page, server.url, "users")
     for fragment, advice in ADVICE.items():
-        visit(page, server.url, fragment)
+        go_to(page, fragment)
         assert advice in page.inner_text("main"), fragment
 
     server.rate(("bob", "tent"), ("bob", "stove"))
-    visit(page, server.url, "user?id=ann")
+    go_to(page, "user?id=ann")
     page.get_by_role("toolbar", name="Rate tent").get_by_label("Rate 5").click()
     expect(page.locator(".why")).to_contain_text(["Liked by bob"])
 

@@ -1,15 +1,34 @@
 """Driving the dashboard in Chromium."""
 
+# Playwright's own waiting polls ever more slowly, which would pad tests and timings.
+_UNTIL_SETTLED = """() => new Promise((done, fail) => {
+  const look = () => document.querySelector("main:has(h1):not(:has([aria-busy=true]))") && done();
+  const changes = { subtree: true, childList: true, attributes: true };
+  new MutationObserver(look).observe(document, changes);
+  setTimeout(fail, 90000, "the page is still loading");
+  look();
+})"""
+_GO_TO = """(fragment) => new Promise((done) => {
+  addEventListener("hashchange", () => done(), { once: true });
+  location.hash = fragment;
+})"""
+
 
 def settle(page):
     """Waits until no part of the page is loading."""
-    page.wait_for_selector("main:has(h1):not(:has([aria-busy=true]))", timeout=90_000)
+    page.evaluate(_UNTIL_SETTLED)
 
 
 def visit(page, url, fragment=""):
     """Loads the page afresh, as a bookmark does."""
     page.goto("about:blank")
     page.goto(f"{url}/#/{fragment}")
+    settle(page)
+
+
+def go_to(page, fragment):
+    """From another page of the dashboard, as a link does."""
+    page.evaluate(_GO_TO, f"#/{fragment}")
     settle(page)
 
 
