@@ -5,7 +5,6 @@ import pytest
 
 from kinrec.neighbours.specs import MEASURE_NAMES
 from service_tests.support.browser import browser_page
-from service_tests.support.reports import saved_report
 from service_tests.support.tastes import write_csv
 
 CATEGORIES = ("tents", "stoves", "</style><img src=x onerror=alert(1)>")
@@ -57,7 +56,9 @@ def test_every_measure_with_data_is_judged_and_saved(shop):
     assert (by_text["field"], by_text["best_neighbour"]) == ("text", 0)
     assert by_text["cluster_z"] < 0
     assert by_text["chance"] == pytest.approx(29 / 89, abs=0.005)
-    assert saved_report(shop, "validate")["rows"] == list(rows.values())
+    (saved,) = shop.serve("--no-refresher").get("/reports")["reports"]
+    assert saved["result"]["rows"] == list(rows.values())
+    assert "ic_cosine" in str(saved["content"])
 
 
 def test_the_report_colours_each_map_by_category(shop, tmp_path):

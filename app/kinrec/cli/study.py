@@ -1,13 +1,11 @@
 """What `evaluate` and `tune` have in common: their ratings, settings and search."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import click
-from tqdm import tqdm
 
 from kinrec.cli.console import note, print_table, waiting
 from kinrec.cli.file_options import shown_name
@@ -32,6 +30,8 @@ from kinrec.replica.plan import configured_spec
 from kinrec.replica.state import State
 from kinrec.settings import Settings
 from kinrec.store.reports import ReportKind
+
+_CLEAR_LINE = "\r\x1b[K"  # of the progress bar
 
 
 class Source(NamedTuple):
@@ -108,8 +108,7 @@ def compile_for_search() -> None:
 
 
 def _note_lead(trial: Trial) -> None:
-    with tqdm.external_write_mode(sys.stderr):  # or it would continue the clock's line
-        note(f"Validation nDCG {trial.ndcg:.4f}: {trial.recipe}")
+    note(f"{_CLEAR_LINE}Validation nDCG {trial.ndcg:.4f}: {trial.recipe}")
 
 
 def print_results(description: str, results: list[Result]) -> None:
