@@ -130,7 +130,10 @@ class LiveState:
                 await asyncio.to_thread(release_free_memory)
 
     async def _run_rounds(self) -> None:
-        while True:
+        task = asyncio.current_task()
+        assert task
+        # On Python 3.11, the `wait_for` inside redis-py can swallow a cancellation.
+        while not task.cancelling():
             await self._wanted.wait()
             waiters, writes = self._take_round()
             try:
