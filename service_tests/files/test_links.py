@@ -1,7 +1,8 @@
 import pytest
 
-from kinrec.data.changes import UNDATED, Kind
+from kinrec.data.changes import UNDATED, Changes, Kind
 from kinrec.errors import InvalidInput
+from kinrec.files.link_export import write_links
 from kinrec.files.links import read_links
 from kinrec.files.options import ReadOptions
 
@@ -31,3 +32,18 @@ def test_real_links_need_no_options(test_data, rows_of):
     assert read_links(str(test_data / "cora/links.csv"), ReadOptions()).accepted == 5429
     journals = read_links(str(test_data / "stat-journals/links.csv"), ReadOptions())
     assert rows_of(journals.changes)[0] == ("AmS", "AmS", 43, UNDATED, Kind.COUNT)
+
+
+def test_a_negative_count_is_refused(tmp_path):
+    (tmp_path / "links.csv").write_text("source,target,count\na,b,0\na,c,-2\n")
+    with pytest.raises(InvalidInput, match=r"line 3.*below 0"):
+        read_links(str(tmp_path / "links.csv"), ReadOptions())
+
+
+@pytest.mark.parametrize("name", ["links.csv", "links.jsonl.gz", "links.parquet"])
+@pytest.mark.parametrize("rows", [[], [("=a", "007", 0.1 + 0.2, 0), ('b,"c', "@d", 1e12, 0)]])
+def test_an_export_reads_back_exactly(tmp_path, name, rows):
+    write_links(Changes.from_rows(rows, Kind.COUNT), str(tmp_path / name))
+    back = read_links(str(tmp_path / name), ReadOptions()).changes
+    cells = zip(back.users, back.items, back.values, strict=True)
+    assert [(back.user_ids[s], back.item_ids[t], count, 0) for s, t, count in cells] == rows

@@ -17,7 +17,10 @@ from kinrec.neighbours.specs import spec_for
 from kinrec.neighbours.table import Text
 from kinrec.ranking.content import content_index
 from kinrec.replica.follower import Replica
+from kinrec.serving import cold_start, lists
 from kinrec.serving.budget import Budget, TooHeavy
+from kinrec.serving.context import Context
+from kinrec.serving.queries import RecommendQuery, SimilarQuery
 from kinrec.settings import Settings
 from kinrec.store import entries
 from service_tests.support.memory import (
@@ -176,3 +179,19 @@ def test_an_index_made_on_a_frozen_copy_serves_the_original(store):
     replica.catch_up()
     assert len(content_index(state, state.indexes, "english").vectors) == 61
     assert len(frozen_index.vectors) == 60
+
+
+def test_lists_do_not_wait_for_cold_start_to_read_a_large_import(store, monkeypatch):
+    monkeypatch.setattr(cold_start, "_LONGEST_WAIT", 1000)
+    library = Library(store, [])
+    library.describe("new", title=library.items["i1"].title)
+    context = Context(library.loaded().state, Budget(1e12), Settings())
+
+    def answers():
+        similar = lists.similar(context, "new", SimilarQuery())
+        both = similar, lists.recommend_to_visitor(context, [("i1", 1)], RecommendQuery())
+        return [(a["stale"], any(e["source"] == "content" for e in a["items"])) for a in both]
+
+    assert answers() == [(True, False)] * 2
+    cold_start.prepare(context)
+    assert answers() == [(False, True)] * 2

@@ -43,8 +43,7 @@ def create_app(
         with resources:
             await asyncio.to_thread(warm_up)
             gc.freeze()  # or each full collection walks the compiler's objects, amid requests
-            async with live.running(), meter.sampling():
-                await service.prepare()
+            async with live.running(), meter.sampling(), service.kept_prepared():
                 yield
 
     app = FastAPIOffline(

@@ -1,11 +1,11 @@
 """Counting the terms of items. A term is known by its hash, so no model holds anyone's words."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import Stemmer
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from kinrec.data.arrays import Indices, Integers
@@ -13,9 +13,14 @@ from kinrec.data.item import Item
 from kinrec.data.sparse import SparseRows
 from kinrec.data.vocabulary import Aspect
 from kinrec.data.words import is_meaningful, label_of, stop_words, words_of
+from kinrec.jit import kernel
 
-_ITEMS_AT_ONCE = 1000
-_LEFT_OUT = -1
+_CHARACTERS_AT_ONCE = 16_000_000
+_LEFT_OUT = -1  # every bit, so a cell that holds it is -1 too
+_SPACE, _NEWLINE = b" \n"
+_FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+
+_Bytes = NDArray[np.uint8]
 
 
 class Wording(NamedTuple):
@@ -26,26 +31,22 @@ class Wording(NamedTuple):
 AS_WRITTEN = Wording()
 
 
-def _text(item: Item) -> list[str]:
+def _text(item: Item) -> str:
     return words_of(f"{item.title or ''} {item.description or ''}")
 
 
-def _tags(item: Item) -> list[str]:
-    return [label_of(tag) for tag in item.tags]
+def _tags(item: Item) -> str:
+    return " ".join(map(label_of, item.tags))
 
 
-def _content(item: Item) -> list[str]:
+def _content(item: Item) -> str:
     if not (item.title or item.description or item.tags):
-        return []
-    labels = [label_of(label) for label in (*item.tags, *item.categories)]
-    return _text(item) + words_of(" ".join(item.tags)) + labels
+        return ""
+    labels = map(label_of, (*item.tags, *item.categories))
+    return " ".join([_text(item), words_of(" ".join(item.tags)), *labels])
 
 
-_WORDS: dict[Aspect, Callable[[Item], list[str]]] = {
-    "text": _text,
-    "tags": _tags,
-    "content": _content,
-}
+_WORDS: dict[Aspect, Callable[[Item], str]] = {"text": _text, "tags": _tags, "content": _content}
 
 
 class Counts(NamedTuple):
@@ -73,17 +74,59 @@ class _Numbers(dict[str, int]):
 
 def count_terms(items: Sequence[Item], aspect: Aspect, language: str, wording: Wording) -> Counts:
     numbers, parts = _Numbers(language, wording.stems), []
-    for start in range(0, max(len(items), 1), _ITEMS_AT_ONCE):
-        texts = [_WORDS[aspect](item) for item in items[start : start + _ITEMS_AT_ONCE]]
+    for texts in _batches(map(_WORDS[aspect], items)):
+        lines = np.frombuffer(bytearray("\n".join([*texts, ""]), "utf-8"), np.uint8)
+        owners, words, distinct = _split(lines)
+        terms = np.fromiter(
+            map(numbers.__getitem__, distinct.tobytes().decode().split(" ")), np.int64
+        )
+        cells = owners << 32 | terms[words]
         if wording.lead and aspect == "text":
-            texts = [text + 2 * text[: wording.lead] for text in texts]
-        owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
-        terms = np.fromiter(map(numbers.__getitem__, chain(*texts)), np.int64, len(owners))
-        cells, counts = np.unique((owners << 32 | terms)[terms != _LEFT_OUT], return_counts=True)
+            leading = cells[np.arange(len(owners)) - owners.searchsorted(owners) < wording.lead]
+            cells = np.concatenate([cells, leading, leading])
+        cells, counts = np.unique(cells[cells != _LEFT_OUT], return_counts=True)
         lengths = np.bincount(cells >> 32, minlength=len(texts))
         parts.append((lengths, cells.astype(np.uint32), counts.astype(np.float32)))
     documents = SparseRows.from_packed(*map(np.concatenate, zip(*parts, strict=True)))
     return Counts(documents, np.array(list(numbers.by_key), np.int64))
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        if (size := size + len(text) + 1) > _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+@kernel
+def _split(lines: _Bytes) -> tuple[Integers, Integers, _Bytes]:
+    """Each word's line and number, and the distinct words in that order, each before a space.
+
+    A word is looked up by its FNV-1a hash, so only distinct ones become Python strings.
+    """
+    most = len(lines) // 2 + 1
+    owners, words = np.empty(most, np.int64), np.empty(most, np.int64)
+    hashes, slots = np.empty(most, np.uint64), np.zeros(2 * most, np.uint32)
+    distinct, hashed = np.empty(len(lines), np.uint8), _FNV_START
+    line = count = known = start = used = 0
+    for end, byte in enumerate(lines):
+        if byte != _SPACE and byte != _NEWLINE:
+            hashed = (hashed ^ np.uint64(byte)) * _FNV_PRIME
+            continue
+        if end > start:
+            slot = np.int64(hashed % np.uint64(len(slots)))
+            while slots[slot] and hashes[slots[slot] - 1] != hashed:
+                slot = (slot + 1) % len(slots)
+            if not slots[slot]:
+                hashes[known], slots[slot], known = hashed, known + 1, known + 1
+                for at in range(start, end + 1):
+                    distinct[used], used = lines[at] if at < end else _SPACE, used + 1
+            owners[count], words[count], count = line, slots[slot] - 1, count + 1
+        line, start, hashed = line + (byte == _NEWLINE), end + 1, _FNV_START
+    return owners[:count], words[:count], distinct[:used]
 
 
 class Lexicon:

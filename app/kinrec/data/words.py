@@ -67,12 +67,12 @@ def stop_words(language: str) -> frozenset[str]:
     return frozenset(_folded(words).split())
 
 
-def words_of(text: str) -> list[str]:
-    """Without case, accents or markup. Scripts without spaces give each pair of characters."""
+def words_of(text: str) -> str:
+    """Between spaces, without case, accents or markup. Unspaced scripts give character pairs."""
     if "<" in text:
         text = _MARKUP.sub(" ", text)
     text = _folded(html.unescape(text))
-    return (text if text.isascii() else _UNSPACED.sub(_pairs, text)).split()
+    return text if text.isascii() else _UNSPACED.sub(_pairs, text)
 
 
 def is_meaningful(word: str) -> bool:
@@ -82,7 +82,7 @@ def is_meaningful(word: str) -> bool:
 def label_of(tag: str) -> str:
     """A tag is one term, however many words it has. Signs stay: C++ is not C#."""
     letters = _OPTIONAL.sub("", unicodedata.normalize("NFKD", tag).casefold())
-    return "#" + " ".join(letters.split())
+    return "#" + "\t".join(letters.split())
 
 
 def _folded(text: str) -> str:

@@ -1,5 +1,7 @@
 """How a request finds out that it is too heavy for where it runs."""
 
+from math import inf
+
 
 class TooHeavy(Exception):
     """Start again somewhere with a larger budget."""
@@ -10,6 +12,10 @@ class Budget:
 
     def __init__(self, limit: float) -> None:
         self._left = limit
+
+    @property
+    def is_limited(self) -> bool:
+        return self._left < inf
 
     def spend(self, work: int) -> None:
         self._left -= work

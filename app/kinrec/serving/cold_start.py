@@ -8,6 +8,7 @@ from math import ceil
 import numpy as np
 
 from kinrec.data.arrays import Indices, Scores
+from kinrec.data.matrix import RatingMatrix
 from kinrec.data.sparse import cells_in
 from kinrec.ranking.blend import Part
 from kinrec.ranking.content import Resemblance, coldness, content_index
@@ -21,18 +22,37 @@ from kinrec.serving.queries import RecommendQuery
 
 MOST_LIKES = 50  # a taste is judged by this many items: the best rated, and of those the latest
 _WORK_PER_TERM = 40
+_LONGEST_WAIT = 500_000_000  # in ratings visited: reading some 20,000 items
 _ROUNDING = 1e-9
 
 
 def prepare(context: Context) -> None:
-    """Read the catalogue now, rather than during the first request."""
+    """Read the catalogue now, rather than during a request."""
     if context.state.catalogue.revisions["content"].count:
-        content_index(context.state, context.state.indexes, context.settings.language)
+        content_index(
+            context.state, context.state.indexes, context.settings.language, context.budget.spend
+        )
 
 
-def _resemblance(context: Context, items: Indices, weights: Scores) -> Resemblance:
+class _FarBehind(Exception):
+    """The index has a large import to read, which `prepare` will do."""
+
+
+def _resemblance(
+    context: Context, listing: Listing, items: Indices, weights: Scores
+) -> Resemblance | None:
     state, spend = context.state, context.budget.spend
-    index = content_index(state, state.indexes, context.settings.language, spend)
+
+    def spend_unless_long(work: int) -> None:
+        if work > _LONGEST_WAIT and context.budget.is_limited:
+            raise _FarBehind
+        spend(work)
+
+    try:
+        index = content_index(state, state.indexes, context.settings.language, spend_unless_long)
+    except _FarBehind:
+        listing.stale = True
+        return None
     spend(cells_in(index.vectors.arrays, items) * _WORK_PER_TERM)
     return Resemblance(index, index.revisions(state).count, items, weights)
 
@@ -42,23 +62,19 @@ def content_neighbours(
 ) -> Iterator[tuple[str, Source]]:
     """Does no work unless the list is still short when its turn comes."""
     present = context.state.catalogue.revisions["content"].present
-    if present[item]:
-        found = _resemblance(context, np.array([item], np.uint32), np.ones(1, np.float32))
+    itself, weight = np.array([item], np.uint32), np.ones(1, np.float32)
+    if present[item] and (found := _resemblance(context, listing, itself, weight)):
         yield CONTENT, partial(listing.from_evidence, found.evidence, eligible=present)
 
 
 class Exploration:
     """Gives a share of one person's list to cold items that resemble what they liked."""
 
-    def __init__(self, context: Context, listing: Listing, person: Person, share: float) -> None:
-        self._context, self._listing, self.share = context, listing, share
-        items, ratings = person.liked, person.ratings
-        if len(items) > MOST_LIKES:
-            matrix = context.state.matrix
-            order = (matrix.items.index.tie_keys[items], person.taste(matrix).timestamps, ratings)
-            best = np.lexsort(order)[-MOST_LIKES:]
-            items, ratings = items[best], ratings[best]
-        self._resemblance = _resemblance(context, items, ratings)
+    def __init__(
+        self, context: Context, listing: Listing, resemblance: Resemblance, share: float
+    ) -> None:
+        self._context, self._listing = context, listing
+        self._resemblance, self.share = resemblance, share
 
     @classmethod
     def wanted(
@@ -70,7 +86,10 @@ class Exploration:
             return None
         default = 0 if query.measure else context.settings.explore
         share = default if query.explore is None else query.explore
-        return cls(context, listing, person, share) if share else None
+        if not share:
+            return None
+        found = _resemblance(context, listing, *_favourites(person, context.state.matrix))
+        return cls(context, listing, found, share) if found else None
 
     def cold(self, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
         state, evidence = self._context.state, self._resemblance.evidence
@@ -122,6 +141,15 @@ class Exploration:
                 chosen[row] = name, score
                 explored += name == CONTENT
         return _as_runs(chosen)
+
+
+def _favourites(person: Person, matrix: RatingMatrix) -> tuple[Indices, Scores]:
+    items, ratings = person.liked, person.ratings
+    if len(items) <= MOST_LIKES:
+        return items, ratings
+    order = (matrix.items.index.tie_keys[items], person.taste(matrix).timestamps, ratings)
+    best = np.lexsort(order)[-MOST_LIKES:]
+    return items[best], ratings[best]
 
 
 def _entries(run: Ranked) -> Iterator[tuple[int, float]]:

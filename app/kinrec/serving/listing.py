@@ -33,6 +33,7 @@ class Listing:
             context.budget.spend((len(query.exclude) + len(only or ())) * _WORK_PER_ID)
             barred = np.concatenate([barred, find_all(query.exclude)])
         self.excluded = barred
+        self.stale = False  # whether cold start had to be left out
         allowed = None if only is None else find_all(only)
         self.sieve = Sieve(self._state.shelf, time.time(), query.conditions, allowed)
 

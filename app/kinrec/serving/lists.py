@@ -37,6 +37,7 @@ class Recommending:
                 listing.from_evidence, scoring.evidence, eligible=scoring.eligible
             )
         self.exploration = Exploration.wanted(context, listing, person, query)
+        self.stale = scoring.stale or listing.stale
         self._explains = query.explain
 
     def select(self, n: int) -> list[Run]:
@@ -78,7 +79,7 @@ def _recommend(
         "user": user,
         "measure": scoring.measure,
         "method": scoring.method,
-        "stale": scoring.stale,
+        "stale": job.stale,
         "items": job.entries(job.listing.after_offset(runs)),
     }
 
@@ -115,7 +116,8 @@ def similar(context: Context, item: str, query: SimilarQuery) -> Answer:
             if entry["source"] != POPULAR:
                 entry["because"] = [{"item": item, "contribution": entry["score"]}]
                 entry["remainder"] = 0.0
-    return {"item": item, "measure": table.spec.measure, "stale": table.stale, "items": items}
+    stale = table.stale or listing.stale
+    return {"item": item, "measure": table.spec.measure, "stale": stale, "items": items}
 
 
 def neighbours(context: Context, user: str, query: NeighboursQuery) -> Answer:

@@ -1,7 +1,9 @@
 """Answering from the live state."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from kinrec.errors import NeedsBuild
 from kinrec.replica.inventory import inventory_of
@@ -11,7 +13,10 @@ from kinrec.serving.live import LiveState
 from kinrec.serving.status import Activity, Status, report
 from kinrec.settings import Settings
 
+_logger = logging.getLogger(__name__)
+
 _FIRST_BUILD_POLLS, _POLL_SECONDS = 60, 0.05
+_PREPARE_SECONDS = 1
 
 
 class Service:
@@ -19,8 +24,26 @@ class Service:
         self.live = live
         self._settings = settings
 
-    async def prepare(self) -> None:
-        """Do now what the first request would otherwise wait for."""
+    @asynccontextmanager
+    async def kept_prepared(self) -> AsyncIterator[None]:
+        """Does, now and after each import, what a request would otherwise wait for."""
+
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(_PREPARE_SECONDS)
+                try:
+                    await self._prepare()
+                except Exception:  # this task must outlive any fault, or cold start stays behind
+                    _logger.exception("Reading the catalogue failed")
+
+        await self._prepare()
+        task = asyncio.create_task(repeat())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    async def _prepare(self) -> None:
         await self.live.read(lambda state, budget: prepare(Context(state, budget, self._settings)))
 
     async def answer(self, use_case: Callable[[Context], Answer], browser: bool = False) -> Answer:

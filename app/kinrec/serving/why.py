@@ -27,7 +27,7 @@ def why(context: Context, user: str, query: WhyQuery) -> Answer:
         verdict = {"reason": "filtered"}
     else:
         verdict = _place(job, row, len(context.state.matrix.items))
-    return {"user": user, "item": query.item, "stale": job.scoring.stale} | verdict
+    return {"user": user, "item": query.item, "stale": job.stale} | verdict
 
 
 def _place(job: Recommending, row: int, items: int) -> Answer:
