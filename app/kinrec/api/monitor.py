@@ -5,6 +5,7 @@ Only a route's pattern is recorded. Paths, queries and addresses would name user
 
 import logging
 import re
+from binascii import hexlify
 from bisect import bisect_left
 from collections.abc import Awaitable
 from random import getrandbits
@@ -39,7 +40,7 @@ class Monitor:
             if name == b"x-request-id" and _is_plain(request_id):
                 break
         else:
-            request_id = b"%016x" % getrandbits(64)
+            request_id = hexlify(getrandbits(64).to_bytes(8))
 
         def send_with_id(message: Message) -> Awaitable[None]:
             nonlocal status
@@ -48,7 +49,7 @@ class Monitor:
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
                 # Before the answer leaves, so that whoever has it finds it counted.
                 seconds = perf_counter() - started
-                series = self._series(scope.get(ROUTE, OTHER), status)
+                series = self._series[scope.get(ROUTE, OTHER)][status]
                 series[bisect_left(EDGES, seconds)] += 1
                 series[SECONDS] += seconds
                 if status > 500 or seconds > _SLOW_SECONDS or self._log_all:

@@ -8,6 +8,7 @@ its slot, so no count ever falls.
 import fcntl
 import mmap
 import os
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ EDGES = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0
 SECONDS = len(EDGES) + 1  # after a series' buckets comes its total time
 _WIDTH = SECONDS + 1
 _STATUSES = (200, 204, 206, 304, 307, 400, 401, 403, 404, 405, 409, 413, 422, 429, 500, 503)
+# Another status counts as the first listed one of its class.
+_PLACES = [bisect_left(_STATUSES, s if s in _STATUSES else s // 100 * 100) for s in range(600)]
 
 
 class Totals(NamedTuple):
@@ -42,15 +45,10 @@ class Tally:
         self._slots = np.frombuffer(mmap.mmap(self._descriptor, 0), np.float64).reshape(shape)
         own = self._slots[self._claim()]
         # A memoryview is quicker than an array at one number.
-        self._series: dict[str, dict[int, memoryview[float]]] = {
-            route: dict(zip(_STATUSES, (series.data for series in of_route), strict=True))
-            for route, of_route in zip(routes, own, strict=True)
-        }
-
-    def series(self, route: str, status: int) -> "memoryview[float]":
-        """This worker's buckets. An unlisted status counts as the first of its class."""
-        by_status = self._series[route]
-        return by_status.get(status) or by_status.get(status // 100 * 100) or by_status[307]
+        self.series: dict[str, list[memoryview[float]]] = {}  # this worker's, by route and status
+        for route, of_route in zip(routes, own, strict=True):
+            views = [series.data for series in of_route]
+            self.series[route] = [views[place] for place in _PLACES]
 
     def totals(self) -> Totals:
         summed = self._slots.sum(axis=0)

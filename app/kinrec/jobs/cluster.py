@@ -29,6 +29,8 @@ _ATTEMPTS = 3
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
+    # It would log tracebacks beside each failure that is reported here.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
