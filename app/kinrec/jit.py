@@ -45,3 +45,8 @@ def borrowing_kernel(function: _Function) -> _Function:
     Counting takes two atomic instructions per array and call, which is most of a short row's time.
     """
     return cast(_Function, numba.njit(nogil=True, _nrt=False, **OPTIONS)(function))
+
+
+def inlined_kernel(function: _Function) -> _Function:
+    """A borrowing kernel that is copied into each caller, which drops what it does not use."""
+    return cast(_Function, numba.njit(_nrt=False, forceinline=True, **OPTIONS)(function))

@@ -12,21 +12,23 @@ import numpy as np
 
 from kinrec.data.arrays import Floats, Indices, Scores
 from kinrec.data.sparse import END, START, Rows, cells_in
-from kinrec.jit import borrowing_kernel
+from kinrec.jit import borrowing_kernel, inlined_kernel
 from kinrec.measures.definition import STRETCH, Overlap
 from kinrec.neighbours.simd import CACHE_LINE, prefetch
 
 _SOURCES_AHEAD = 4
+_SLOTS_AHEAD = 32
 _CELLS_AHEAD = 256  # the processor notices the rest of a longer row by itself
 _CELLS_PER_CACHE_LINE = CACHE_LINE // 4
+_LAST_SLOT = 2**32 - 1
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `sums`, `support` and `slots` are all zero between calls."""
+    """One thread's working memory. `sums` and `support` are all zero between calls."""
 
     sums: Floats
     support: Indices
-    slots: Indices  # per target, 1 + its place in `found`
+    slots: Indices  # per target: if above the last entry, by 1 + its place in `found`
     places: Indices  # per cell of one source, its target's place in `found`
     found: Indices  # the candidates
     found_sums: Floats
@@ -129,7 +131,7 @@ def add_rows(
             matrix.values[start:end],
         )
         if light:
-            listed = _list_targets(places, listed, scratch.slots, scratch.found, scratch.places)
+            listed = _list_targets(places, listed, scratch)
             places = scratch.places
         base, slope = overlap.constant + overlap.linear * x, overlap.linear + overlap.product * x
         cells = np.uint64(len(values))
@@ -144,8 +146,7 @@ def add_rows(
         else:
             for cell in range(cells):
                 sums[places[cell]] += base + slope * values[cell]
-    for place in range(listed):
-        scratch.slots[scratch.found[place]] = 0
+    _retire(scratch.slots, listed)
     return listed
 
 
@@ -158,19 +159,29 @@ def _prefetch_row(matrix: Rows, row: np.uint32) -> None:
         prefetch(matrix.values, cell)
 
 
-@borrowing_kernel
-def _list_targets(
-    targets: Indices, listed: int, slots: Indices, found: Indices, places: Indices
-) -> int:
-    count = np.uint64(listed)
-    for cell in range(np.uint64(len(targets))):
-        target = found[count] = targets[cell]
+@inlined_kernel
+def _list_targets(targets: Indices, listed: int, scratch: Scratch) -> int:
+    """Give each target a place in `found`, unless it has one. Returns how many are listed."""
+    slots, one, cells = scratch.slots, np.uint64(1), np.uint64(len(targets))
+    spent, count = np.uint64(slots[-1]), np.uint64(listed)
+    for cell in range(cells):
+        prefetch(slots, targets[min(cell + np.uint64(_SLOTS_AHEAD), cells - one)])
+        target = scratch.found[count] = targets[cell]
         slot = np.uint64(slots[target])
-        is_new = np.uint64(slot == 0)
+        is_new = np.uint64(slot <= spent)
         count += is_new
-        slot |= count * is_new
-        slots[target], places[cell] = slot, slot - np.uint64(1)
+        slots[target] = slot = max(slot, (spent + count) * is_new)
+        scratch.places[cell] = slot - spent - one
     return np.int64(count)  # type: ignore[return-value]
+
+
+@inlined_kernel
+def _retire(slots: Indices, listed: int) -> None:
+    """Void the slots in use. Clearing them one by one would be as slow as setting them."""
+    slots[-1] += listed
+    if slots[-1] > _LAST_SLOT - len(slots):
+        for target in range(len(slots)):
+            slots[target] = 0
 
 
 @borrowing_kernel

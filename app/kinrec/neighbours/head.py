@@ -16,14 +16,14 @@ from numpy.typing import DTypeLike, NDArray
 from kinrec.data.arrays import Bytes, Floats, Indices, Integers, Scores, Words
 from kinrec.data.matrix import HIGHEST, Side
 from kinrec.data.sparse import END, START, Rows, cells_in
-from kinrec.jit import borrowing_kernel, kernel
+from kinrec.jit import borrowing_kernel, inlined_kernel, kernel
 from kinrec.measures.definition import BINARY, STRETCH, Overlap
 from kinrec.neighbours.accumulate import is_light
 from kinrec.neighbours.simd import CACHE_LINE, LANES, load, nonzero, prefetch, spread, store
 
 LARGEST_BATCH = 256
 _BATCH_WORDS = 16 << 20  # per thread
-_SPARSEST = 28  # a dense column pays once one row in this many is in it
+_SPARSEST = 24  # a dense column pays once one row in this many is in it
 _CELLS_AHEAD = 32
 _BYTE, _WORD = 255, 65535
 
@@ -45,7 +45,7 @@ class _Cells(NamedTuple):
     places: Integers
     ends: Integers
     slots: Indices
-    factors: Words  # two each: a term's base and slope, or for the moments x and x²
+    levels: Words
 
 
 NO_HEAD = Head(np.zeros(0, np.int64), np.zeros((0, 0, 0), np.uint8), 1, 0)
@@ -65,7 +65,7 @@ def dense_head(columns: Side, rows: int, overlap: Overlap) -> Head:
     largest_term = 2 * highest if overlap.linear else highest**2
     head = Head(np.full(len(columns), -1), levels, scale, _WORD // largest_term)
     head.slots[popular] = np.arange(len(popular))
-    _fill(columns.liked.arrays, popular, binary, head)
+    _fill(columns.liked.arrays, popular, head, overlap)
     return head
 
 
@@ -101,18 +101,18 @@ def _scale(matrix: Rows) -> int:
     return 0 if not_half else 2 if not_whole else 1
 
 
+@inlined_kernel
+def _level(value: float, head: Head, overlap: Overlap) -> int:
+    """A binary overlap is the product of ratings that are all 1."""
+    return 1 if overlap.constant else int(head.scale * value)
+
+
 @borrowing_kernel
-def _fill(matrix: Rows, popular: Integers, binary: bool, head: Head) -> None:
+def _fill(matrix: Rows, popular: Integers, head: Head, overlap: Overlap) -> None:
     for slot, row in enumerate(popular):
         for cell in range(np.uint64(matrix.spans[row, START]), np.uint64(matrix.spans[row, END])):
-            target, level = matrix.columns[cell], int(head.scale * matrix.values[cell])
-            head.levels[target // LANES, slot, target % LANES] = 1 if binary else level
-
-
-@borrowing_kernel
-def _parts(head: Head, overlap: Overlap) -> int:
-    """An overlap is counted in this many parts to 1, which makes every term whole."""
-    return head.scale * (2 if overlap.linear else head.scale)
+            target, level = matrix.columns[cell], _level(matrix.values[cell], head, overlap)
+            head.levels[target // LANES, slot, target % LANES] = level
 
 
 @kernel
@@ -120,8 +120,8 @@ def sum_batch(
     rows: Rows, chosen: Indices, columns: Rows, targets: int, head: Head, overlap: Overlap
 ) -> None:
     """Fill `head.batch` for those of the `chosen` rows that are not light."""
-    room, parts = cells_in(rows, chosen) + _CELLS_AHEAD + 1, _parts(head, overlap)
-    slots, factors = np.empty(room, np.uint32), np.empty(2 * room, np.uint16)
+    room = cells_in(rows, chosen) + _CELLS_AHEAD + 1
+    slots, levels = np.empty(room, np.uint32), np.empty(room, np.uint16)
     places, ends = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int64)
     heavy = count = 0
     for place, row in enumerate(chosen):
@@ -130,57 +130,49 @@ def sum_batch(
             continue
         limit = count + head.most
         for cell in range(np.uint64(start), np.uint64(end)):
-            slot, x = head.slots[rows.columns[cell]], np.float64(rows.values[cell])
-            if overlap.width > 1:
-                first, second = head.scale * x, head.scale * x * head.scale * x
-            else:
-                first = parts * (overlap.constant + overlap.linear * x)
-                second = parts / head.scale * (overlap.linear + overlap.product * x)
-            slots[count], factors[2 * count], factors[2 * count + 1] = slot, first, second
+            slot = head.slots[rows.columns[cell]]
+            slots[count], levels[count] = slot, _level(rows.values[cell], head, overlap)
             count += slot >= 0
         count = min(count, limit)
         places[heavy], ends[heavy] = place, count
         heavy += 1
-    _sum_tiles(_Cells(places[:heavy], ends, slots, factors), head)
+    _sum_tiles(_Cells(places[:heavy], ends, slots, levels), head, overlap)
 
 
 @borrowing_kernel
-def _sum_tiles(cells: _Cells, head: Head) -> None:
-    _, kinds, targets = head.batch.shape
-    none = spread(0)
+def _sum_tiles(cells: _Cells, head: Head, overlap: Overlap) -> None:
+    """Each call of `_moments` becomes a loop of its own, over just the sums that it keeps."""
+    batch = head.batch
+    _, kinds, targets = batch.shape
     for tile in range(len(head.levels)):
         levels, end = head.levels[tile], np.uint64(0)
         for step, place in enumerate(cells.places):
             start, end = end, np.uint64(cells.ends[step])
             at = place * kinds * targets + tile * LANES
-            if kinds == 6:
-                count = a = b = aa = bb = ab = none
-                for cell in range(start, end):
-                    x, xx, y = _cell(cells, cell, levels)
-                    rated = nonzero(y)
-                    count, a, b = count + rated, a + x * rated, b + y
-                    aa, bb, ab = aa + xx * rated, bb + y * y, ab + x * y
-                for kind, moment in enumerate((count, a, b, aa, bb, ab)):
-                    store(head.batch, at + kind * targets, moment)
+            if overlap.width > 1:
+                for kind, moment in enumerate(_moments(cells, start, end, levels)):
+                    store(batch, at + kind * targets, moment)
+            elif overlap.linear:
+                moments = _moments(cells, start, end, levels)
+                store(batch, at, moments[1] + moments[2])
             else:
-                overlap = count = none
-                for cell in range(start, end):
-                    base, slope, y = _cell(cells, cell, levels)
-                    overlap = overlap + (base * nonzero(y) + slope * y)
-                    if kinds == 2:
-                        count = count + nonzero(y)
-                store(head.batch, at, overlap)
-                if kinds == 2:
-                    store(head.batch, at + targets, count)
+                store(batch, at, _moments(cells, start, end, levels)[5])
+            if kinds == 2:
+                store(batch, at + targets, _moments(cells, start, end, levels)[0])
 
 
-@borrowing_kernel
-def _cell(cells: _Cells, cell: Any, tile: Bytes) -> tuple[Any, Any, Any]:
-    """In lanes, a cell's two factors and its column's levels."""
-    for line in range(0, LANES, CACHE_LINE):
-        prefetch(tile, cells.slots[cell + np.uint64(_CELLS_AHEAD)] * LANES + line)
-    first, second = cells.factors[cell + cell], cells.factors[cell + cell + np.uint64(1)]
-    return spread(first), spread(second), load(tile, cells.slots[cell] * LANES)
+@inlined_kernel
+def _moments(cells: _Cells, start: np.uint64, end: np.uint64, tile: Bytes) -> tuple[Any, ...]:
+    """In lanes, the count of one row's shared columns and their Σx, Σy, Σx², Σy² and Σxy."""
+    count = a = b = aa = bb = ab = spread(0)
+    for cell in range(start, end):
+        for line in range(0, LANES, CACHE_LINE):
+            prefetch(tile, cells.slots[cell + np.uint64(_CELLS_AHEAD)] * LANES + line)
+        x, y = spread(cells.levels[cell]), load(tile, cells.slots[cell] * LANES)
+        rated = nonzero(y)
+        count, a, b = count + rated, a + x * rated, b + y
+        aa, bb, ab = aa + x * x * rated, bb + y * y, ab + x * y
+    return count, a, b, aa, bb, ab
 
 
 @borrowing_kernel
@@ -199,11 +191,10 @@ def add_head(
 ) -> None:
     """Add row `place` of the batch to a stretch of targets, laid out as `finish` takes it."""
     own, start, count = head.batch[place], np.uint64(first), np.uint64(len(support))
+    step = 1 / head.scale
+    units = (1.0, step, step, step * step, step * step, step * step)  # of the moments
     for kind in range(overlap.width):
-        if overlap.width == 1:
-            unit = 1 / _parts(head, overlap)
-        else:  # the count, two sums of levels and three sums of their products
-            unit = 1.0 if kind == 0 else 1 / (head.scale if kind < 3 else head.scale * head.scale)
+        unit = units[kind] if overlap.width > 1 else step * (overlap.linear or step)
         at = np.uint64(kind * STRETCH)
         for target in range(count):
             sums[at + target] += unit * own[kind, start + target]

@@ -26,7 +26,7 @@ from kinrec.neighbours.head import (
     with_batch,
 )
 from kinrec.neighbours.select import keep_best, write_best
-from kinrec.neighbours.simd import transpose_8_by_6
+from kinrec.neighbours.simd import prefetch, transpose_8_by_6
 
 # Per thread. Small blocks balance threads and move a progress bar; large ones fill a batch.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 32
@@ -181,6 +181,9 @@ def score_row(problem: Problem, chosen: Indices, step: int, scratch: Scratch) ->
     if len(problem.head.slots) and step % batch == 0:
         ahead, targets = chosen[step : step + batch], len(problem.sizes)
         sum_batch(rows, ahead, problem.columns, targets, problem.head, problem.overlap)
+    following = chosen[min(step + 1, len(chosen) - 1)]
+    for cell in range(rows.spans[following, START], rows.spans[following, END]):
+        prefetch(problem.columns.spans, rows.columns[cell] * problem.columns.spans.shape[1])
     start, end = rows.spans[row, START], rows.spans[row, END]
     columns, values = rows.columns[start:end], rows.values[start:end]
     return _score(
