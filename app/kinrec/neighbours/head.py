@@ -149,6 +149,9 @@ def _sum_tiles(cells: _Cells, head: Head, overlap: Overlap) -> None:
         for step, place in enumerate(cells.places):
             start, end = end, np.uint64(cells.ends[step])
             at = place * kinds * targets + tile * LANES
+            for kind in range(kinds):
+                for line in range(0, LANES, CACHE_LINE // 2):
+                    prefetch(batch, at + kind * targets + line)
             if overlap.width > 1:
                 for kind, moment in enumerate(_moments(cells, start, end, levels)):
                     store(batch, at + kind * targets, moment)
@@ -196,6 +199,8 @@ def add_head(
     for kind in range(overlap.width):
         unit = units[kind] if overlap.width > 1 else step * (overlap.linear or step)
         at = np.uint64(kind * STRETCH)
+        for ahead in range(first + STRETCH, first + 2 * STRETCH, CACHE_LINE // 2):
+            prefetch(own[kind], ahead)
         for target in range(count):
             sums[at + target] += unit * own[kind, start + target]
     if len(own) == 2:
