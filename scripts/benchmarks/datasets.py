@@ -23,9 +23,13 @@ def _movielens():
     return sparse.csr_matrix((ratings.astype(np.float32), (users, items)))
 
 
+def _random():
+    return np.random.default_rng(int(os.environ.get("SEED", "0")))
+
+
 def generated(users, items, draws, activity_spread, head):
     """Log-normal activity, Zipf-Mandelbrot popularity, and one to five stars."""
-    random = np.random.default_rng(int(os.environ.get("SEED", "0")))
+    random = _random()
     activity = random.lognormal(0, activity_spread, users)
     popularity = random.permutation(1 / (np.arange(items) + head))
     rows = np.repeat(np.arange(users), 1 + random.multinomial(draws, activity / activity.sum()))
@@ -35,10 +39,20 @@ def generated(users, items, draws, activity_spread, head):
     return matrix[:, matrix.getnnz(axis=0) > 0].sorted_indices()
 
 
+def _skewed():
+    """A small shop in which one user rated nine items in ten, and one item has as many users."""
+    matrix, random = generated(40_000, 20_000, 400_000, 1.0, 100).tolil(), _random()
+    users, items = (np.flatnonzero(random.random(size) < 0.9) for size in matrix.shape)
+    matrix[0, items] = random.integers(1, 6, len(items))
+    matrix[users, 0] = random.integers(1, 6, len(users))
+    return matrix.tocsr()
+
+
 SHAPES = {
     "ml-1m": _movielens,
     "films": lambda: generated(70_000, 10_000, 11_600_000, 1.0, 40),
     "shop": lambda: generated(500_000, 200_000, 3_500_000, 1.0, 100),
+    "skewed": _skewed,
 }
 
 
