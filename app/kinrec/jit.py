@@ -34,19 +34,25 @@ def _choose_cache_folder() -> bool:
 OPTIONS = {"cache": _choose_cache_folder(), "error_model": "numpy"}
 
 
+def _compiled(function: _Function, counts_references: bool, inlined: bool) -> _Function:
+    # Both are always given, or a kernel would inherit them from its first caller.
+    options = OPTIONS | {"_nrt": counts_references, "forceinline": inlined}
+    return cast(_Function, numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function))
+
+
 def kernel(function: _Function) -> _Function:
     """Compile on first use. Kernels release the GIL, so plain threads run them in parallel."""
-    return cast(_Function, numba.njit(nogil=True, _nrt=True, **OPTIONS)(function))
+    return _compiled(function, counts_references=True, inlined=False)
 
 
 def borrowing_kernel(function: _Function) -> _Function:
     """A kernel that neither makes nor returns an array, and so need not count references.
 
-    Counting takes two atomic instructions per array and call, which is most of a short row's time.
+    Counting takes two atomic instructions per array and call, which a short row would feel.
     """
-    return cast(_Function, numba.njit(nogil=True, _nrt=False, **OPTIONS)(function))
+    return _compiled(function, counts_references=False, inlined=False)
 
 
 def inlined_kernel(function: _Function) -> _Function:
     """A borrowing kernel that is copied into each caller, which drops what it does not use."""
-    return cast(_Function, numba.njit(_nrt=False, forceinline=True, **OPTIONS)(function))
+    return _compiled(function, counts_references=False, inlined=True)

@@ -37,16 +37,59 @@ def test_small_tables_agree_with_the_reference(measure, seed, shape, method, k, 
     assert_agrees(random_ratings(seed, *shape), TableSpec(measure, method, k, min_support))
 
 
-@pytest.mark.parametrize("measure", ["jaccard_nb", "chi2_bin", "cosine"])
+@pytest.mark.parametrize("measure", ["jaccard_nb", "chi2_bin", "cosine", "pearson"])
 @pytest.mark.parametrize(
     "levels",
-    [(0.5, 1, 4.5), (100, 127.5), (1, 128), (0.25, 1.75)],
-    ids=["half steps", "sums beyond 16 bits", "beyond a byte", "quarter steps"],
+    [(0.5, 1, 4.5), (100, 127.5), (1, 255), (1, 256), (0.25, 1.75)],
+    ids=["half steps", "sums beyond 16 bits", "a byte", "beyond a byte", "quarter steps"],
 )
 def test_large_threaded_builds_agree_with_the_reference(measure, levels):
     ratings = random_ratings(1, 400, 150, 0.4, levels)
     assert_agrees(ratings, TableSpec(measure, "item", 20, 2), threads=2)
     assert_agrees(ratings, TableSpec(measure, "user", 20, 1), threads=2)
+
+
+def long_tailed_ratings(levels):
+    """Light and heavy rows, a user who rated everything, and an item that a third of them rated."""
+    random = np.random.default_rng(3)
+    users = np.concatenate([random.integers(0, 1500, 6000), np.zeros(700, int), np.arange(500)])
+    items = np.concatenate([random.zipf(1.1, 6000) % 700, np.arange(700), np.zeros(500, int)])
+    values = random.choice(levels, len(users)).tolist()
+    return {(f"u{u}", f"i{i}"): value for u, i, value in zip(users, items, values, strict=True)}
+
+
+def assert_rows_equal_those_scored_alone(similarity, threads):
+    lists = similarity.nearest(np.arange(similarity.size, dtype=np.uint32), 20, threads)
+    for row in range(0, similarity.size, 7):
+        np.testing.assert_equal(lists.row(row), similarity.nearest_to(row, 20).row(0))
+
+
+@pytest.mark.parametrize("measure", ["jaccard_nb", "dice_bin", "mi_nb", "cosine", "pearson"])
+@pytest.mark.parametrize("levels", [(1, 2, 5), (0.5, 4), (0.7, 1.1, 2.3)])
+def test_a_built_row_has_the_bits_of_one_scored_alone(measure, levels):
+    matrix = matrix_of(long_tailed_ratings(levels))
+    for method, threads in (("user", 1), ("item", 2)):
+        spec = TableSpec(measure, method, 20, 2)
+        similarity = spec.similarity(matrix, spec.current_total(matrix))
+        assert_rows_equal_those_scored_alone(similarity, threads)
+
+
+@pytest.mark.parametrize("measure", ["jaccard_nb", "pearson"])
+@pytest.mark.parametrize("min_support", [1, 2])
+def test_long_tailed_tables_agree_with_the_reference(measure, min_support):
+    swapped = {
+        (item, user): value for (user, item), value in long_tailed_ratings((1, 2, 5)).items()
+    }
+    assert_agrees(swapped, TableSpec(measure, "item", 20, min_support))
+
+
+def test_scores_survive_when_a_thread_runs_out_of_slot_numbers():
+    matrix = matrix_of(long_tailed_ratings((1, 2, 5)))
+    similarity = TableSpec("cosine", "user", 20, 1).similarity(matrix, 0)
+    slots = similarity.scratch().slots
+    slots[-1] = nearly_all = 2**32 - len(slots) - 100
+    assert_rows_equal_those_scored_alone(similarity, threads=1)
+    assert slots[-1] < nearly_all
 
 
 @pytest.mark.parametrize("measure", ["pearson", "pmi_nb", "jaccard_bin"])

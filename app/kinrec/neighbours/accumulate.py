@@ -6,18 +6,18 @@ on every path.
 """
 
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrec.data.arrays import Floats, Indices, Scores
 from kinrec.data.sparse import END, START, Rows, cells_in
 from kinrec.jit import borrowing_kernel, inlined_kernel
-from kinrec.measures.definition import STRETCH, Overlap
+from kinrec.measures.definition import PRODUCT, STRETCH, Overlap
 from kinrec.neighbours.simd import CACHE_LINE, prefetch
 
 _SOURCES_AHEAD = 4
-_SLOTS_AHEAD = 32
+_TARGETS_AHEAD = 24
 _CELLS_AHEAD = 256  # the processor notices the rest of a longer row by itself
 _CELLS_PER_CACHE_LINE = CACHE_LINE // 4
 _LAST_SLOT = 2**32 - 1
@@ -28,7 +28,7 @@ class Scratch(NamedTuple):
 
     sums: Floats
     support: Indices
-    slots: Indices  # per target: if above the last entry, by 1 + its place in `found`
+    slots: Indices  # per listed target, slots[-1] + 1 + its place in `found`; less for the others
     places: Indices  # per cell of one source, its target's place in `found`
     found: Indices  # the candidates
     found_sums: Floats
@@ -72,33 +72,22 @@ def accumulate(
     weights: Scores,
     matrix: Rows,
     targets: int,
-    overlap: Overlap,
     min_support: int,
     scratch: Scratch,
-    begun: bool,
 ) -> int:
-    """Sum the rows `sources` of `matrix` per target. Returns how many targets it found.
+    """Sum the weighted rows `sources` of `matrix` per target. Returns how many targets it found.
 
-    They are left in `scratch.found`, with their sums in `scratch.found_sums`. `begun` says
-    that `scratch.sums` already holds a part of the sums.
+    They are left in `scratch.found`, with their sums in `scratch.found_sums`.
     """
     sums, support, found = scratch.sums, scratch.support, scratch.found
-    light = is_light(sources, matrix, targets) and not begun
-    listed = add_rows(sources, weights, matrix, overlap, min_support, light, scratch)
-
-    width, kept = np.uint64(overlap.width), np.uint64(0)
+    light = is_light(sources, matrix, targets)
+    listed = add_rows(sources, weights, matrix, PRODUCT, min_support, light, scratch)
+    kept = np.uint64(0)
     for place in range(np.uint64(listed if light else targets)):
-        found[kept] = found[place] if light else np.uint32(place)
-        if width > 1:
-            keep = sums[place * width] >= min_support
-            for moment in range(np.uint64(6)):
-                scratch.found_sums[kept * width + moment] = sums[place * width + moment]
-                sums[place * width + moment] = 0
-        else:
-            keep = sums[place] != 0
-            scratch.found_sums[kept], sums[place] = sums[place], 0
-            if min_support > 1:
-                keep, support[place] = support[place] >= min_support, 0
+        found[kept], keep = found[place] if light else np.uint32(place), sums[place] != 0
+        scratch.found_sums[kept], sums[place] = sums[place], 0
+        if min_support > 1:
+            keep, support[place] = support[place] >= min_support, 0
         kept += np.uint64(keep)
     return np.int64(kept)  # type: ignore[return-value]
 
@@ -118,18 +107,15 @@ def add_rows(
     If `light`, add at its place in `scratch.found` instead, and return how many are listed there.
     Only the four bytes of its slot are then far away in memory, however wide its sums are.
     """
-    sums, support, listed = scratch.sums, scratch.support, 0
+    sums, support, listed = scratch.sums, scratch.support, np.int64(0)
     for step in range(-_SOURCES_AHEAD, len(sources)):
         if step + _SOURCES_AHEAD < len(sources):
             _prefetch_row(matrix, sources[step + _SOURCES_AHEAD])
         if step < 0:
             continue
         start, end = matrix.spans[sources[step], START], matrix.spans[sources[step], END]
-        x, places, values = (
-            np.float64(weights[step]),
-            matrix.columns[start:end],
-            matrix.values[start:end],
-        )
+        places, values = matrix.columns[start:end], matrix.values[start:end]
+        x = np.float64(weights[step])
         if light:
             listed = _list_targets(places, listed, scratch)
             places = scratch.places
@@ -137,6 +123,7 @@ def add_rows(
         cells = np.uint64(len(values))
         if overlap.width > 1:
             for cell in range(cells):
+                prefetch(sums, _soon(places, cell) * 6 + 3)
                 _add_moments(sums, places[cell] * np.uint64(6), x, np.float64(values[cell]))
         elif min_support > 1:
             for cell in range(cells):
@@ -147,11 +134,12 @@ def add_rows(
             for cell in range(cells):
                 sums[places[cell]] += base + slope * values[cell]
     _retire(scratch.slots, listed)
-    return listed
+    return int(listed)
 
 
 @borrowing_kernel
 def _prefetch_row(matrix: Rows, row: np.uint32) -> None:
+    """Rows lie far apart, so each would otherwise begin with a wait for memory."""
     start, end = matrix.spans[row, START], matrix.spans[row, END]
     last = min(end, start + _CELLS_AHEAD) + _CELLS_PER_CACHE_LINE - 1
     for cell in range(start, last, _CELLS_PER_CACHE_LINE):
@@ -160,23 +148,29 @@ def _prefetch_row(matrix: Rows, row: np.uint32) -> None:
 
 
 @inlined_kernel
-def _list_targets(targets: Indices, listed: int, scratch: Scratch) -> int:
+def _soon(targets: Indices, cell: Any) -> Any:
+    """The target whose memory to ask for now, so that it has arrived when its turn comes."""
+    return targets[min(cell + np.uint64(_TARGETS_AHEAD), np.uint64(len(targets) - 1))]
+
+
+@inlined_kernel
+def _list_targets(targets: Indices, listed: np.int64, scratch: Scratch) -> np.int64:
     """Give each target a place in `found`, unless it has one. Returns how many are listed."""
     slots, one, cells = scratch.slots, np.uint64(1), np.uint64(len(targets))
     spent, count = np.uint64(slots[-1]), np.uint64(listed)
     for cell in range(cells):
-        prefetch(slots, targets[min(cell + np.uint64(_SLOTS_AHEAD), cells - one)])
+        prefetch(slots, _soon(targets, cell))
         target = scratch.found[count] = targets[cell]
         slot = np.uint64(slots[target])
         is_new = np.uint64(slot <= spent)
         count += is_new
         slots[target] = slot = max(slot, (spent + count) * is_new)
         scratch.places[cell] = slot - spent - one
-    return np.int64(count)  # type: ignore[return-value]
+    return np.int64(count)
 
 
 @inlined_kernel
-def _retire(slots: Indices, listed: int) -> None:
+def _retire(slots: Indices, listed: np.int64) -> None:
     """Void the slots in use. Clearing them one by one would be as slow as setting them."""
     slots[-1] += listed
     if slots[-1] > _LAST_SLOT - len(slots):

@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from kinrec.data.arrays import Indices, Mask, Scores
 from kinrec.data.matrix import COUNT, RatingMatrix
 from kinrec.data.sparse import SparseRows
-from kinrec.measures.definition import PRODUCT
 from kinrec.neighbours.accumulate import accumulate, scratch_for
 from kinrec.neighbours.select import keep_best
 from kinrec.neighbours.similarity import Progress
@@ -79,10 +78,10 @@ def _gram(
     scratch = scratch_for(size)
     for item in range(size):
         users, values = by_item.row(item)
-        count = accumulate(users, values, by_user, size, PRODUCT, 1, scratch, False)
+        count = accumulate(users, values, by_user, size, 1, scratch)
         gram[item, scratch.found[:count]] = scratch.found_sums[:count]
         if min_support > 1:
-            count = accumulate(users, values, by_user, size, PRODUCT, min_support, scratch, False)
+            count = accumulate(users, values, by_user, size, min_support, scratch)
         supported[item, scratch.found[:count]] = True
         if progress:
             progress(1)

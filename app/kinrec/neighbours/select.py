@@ -11,7 +11,7 @@ from kinrec.data.sparse import END, START, Rows
 from kinrec.jit import borrowing_kernel, kernel
 from kinrec.neighbours.simd import MASK_BITS, reaching
 
-_LANES_PER_PLACE = 2
+_LANE_STEP = 64  # whole SIMD steps
 
 
 @borrowing_kernel
@@ -82,8 +82,8 @@ def _keep_from(found: Indices, bits: NDArray[np.int32], lowest: int) -> int:
 def keep_best(found: Indices, scores: Scores, k: int, tie_keys: Integers) -> int:
     """Move the k best scores above 0 to the front, in their present order. Returns how many."""
     bits = scores.view(np.int32)  # positive floats order as their bits do
-    lanes = (_LANES_PER_PLACE * min(k, len(bits)) // 64 + 1) * 64
-    if len(bits) > 3 * lanes:
+    lanes = (2 * min(k, len(bits)) // _LANE_STEP + 1) * _LANE_STEP
+    if len(bits) > 3 * lanes:  # narrow a long list down first, as bisection reads it many times
         bits = bits[: _keep_from(found, bits, _floor(bits, lanes, k))]
     lowest, reached = _cut(bits, k)
     kept = _keep_from(found, bits, lowest)

@@ -12,7 +12,7 @@ import numpy as np
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.matrix import Side
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
-from kinrec.jit import borrowing_kernel
+from kinrec.jit import borrowing_kernel, inlined_kernel
 from kinrec.measures.definition import STRETCH, Measure, Overlap, finish
 from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
 from kinrec.neighbours.head import (
@@ -109,11 +109,12 @@ class Similarity:
 
     def scores(self, subject: Subject) -> tuple[Indices, Scores]:
         """Rows in no order, and their scores. A row that is left out scores 0."""
-        scratch = self.scratch()
+        problem, scratch = self.problem, self.scratch()
         if isinstance(subject, int):
-            count = score_row(self.problem, np.array([subject], np.uint32), 0, scratch)
+            row, cells, size = subject, self._rows.liked.row(subject), problem.sizes[subject]
         else:
-            count = _score_vector(self.problem, *subject, scratch)
+            row, cells, size = -1, subject, _size(subject[1], problem.overlap)
+        count = _score(problem, *cells, size, row, 0, scratch)
         return scratch.found[:count].copy(), scratch.scores[:count].copy()
 
     def nearest_to(self, subject: Subject, k: int) -> SparseRows:
@@ -177,27 +178,25 @@ def score_row(problem: Problem, chosen: Indices, step: int, scratch: Scratch) ->
 
     Go through the steps in order: the head is summed for a batch of them at a time.
     """
-    rows, row, batch = problem.rows, chosen[step], len(problem.head.batch)
+    rows, row, batch = problem.rows, np.int64(chosen[step]), len(problem.head.batch)
     if len(problem.head.slots) and step % batch == 0:
         ahead, targets = chosen[step : step + batch], len(problem.sizes)
         sum_batch(rows, ahead, problem.columns, targets, problem.head, problem.overlap)
-    following = chosen[min(step + 1, len(chosen) - 1)]
+    following = chosen[min(step + 1, len(chosen) - 1)]  # a short row mostly waits for memory
     for cell in range(rows.spans[following, START], rows.spans[following, END]):
         prefetch(problem.columns.spans, rows.columns[cell] * problem.columns.spans.shape[1])
     start, end = rows.spans[row, START], rows.spans[row, END]
     columns, values = rows.columns[start:end], rows.values[start:end]
-    return _score(
-        problem, columns, values, problem.sizes[row], np.int64(row), step % batch, scratch
-    )
+    return _score(problem, columns, values, problem.sizes[row], row, step % batch, scratch)
 
 
 @borrowing_kernel
-def _score_vector(problem: Problem, columns: Indices, values: Scores, scratch: Scratch) -> int:
-    overlap, size = problem.overlap, 0.0
+def _size(values: Scores, overlap: Overlap) -> float:
+    size = 0.0
     for value in values:
         x = np.float64(value)
         size += overlap.constant + overlap.linear * 2 * x + overlap.product * x * x
-    return _score(problem, columns, values, size, np.int64(-1), np.int64(0), scratch)
+    return size
 
 
 @borrowing_kernel
@@ -206,48 +205,59 @@ def _score(
     columns: Indices,
     values: Scores,
     size: float,
-    row: np.int64,
-    place: int | np.int64,
+    row: int | np.int64,
+    place: int,
     scratch: Scratch,
 ) -> int:
-    """A heavy row's candidates are all rows, since SIMD loops score them faster than pick them."""
-    sizes, overlap, min_support = problem.sizes, problem.overlap, problem.min_support
-    light, width = is_light(columns, problem.columns, len(sizes)), overlap.width
-    with_head = len(problem.head.slots) > 0 and not light
-    if with_head:
-        cells = list_tail(columns, values, problem.head)
-        columns, values = problem.head.tail_columns[:cells], problem.head.tail_values[:cells]
-    listed = add_rows(columns, values, problem.columns, overlap, min_support, light, scratch)
-    count = listed if light else len(sizes)
+    """Score the cells of `row`, which has that `place` in the head's batch.
 
+    A heavy row's candidates are all rows: SIMD loops score them faster than they could be picked.
+    """
+    head, overlap, targets = problem.head, problem.overlap, len(problem.sizes)
+    light = is_light(columns, problem.columns, targets)
+    if len(head.slots) and not light:
+        cells = list_tail(columns, values, head)
+        columns, values = head.tail_columns[:cells], head.tail_values[:cells]
+    count = add_rows(columns, values, problem.columns, overlap, problem.min_support, light, scratch)
+    count = count if light else targets
     for first in range(0, count, STRETCH):
-        end = min(first + STRETCH, count)
-        found, scores = scratch.found[first:end], scratch.scores[first:end]
-        sums = added = scratch.sums[first * width : end * width]
-        support, n_b = scratch.support[first:end], sizes[first:end]
-        if width > 1:
-            sums = scratch.found_sums
-            for step in range(0, len(found), 8):
-                transpose_8_by_6(added, 6 * step, sums, step, STRETCH)
-        if not light:
-            for step in range(len(found)):
-                found[step] = first + step
-        elif width == 1:
-            n_b = scratch.found_sizes
-            for step in range(len(found)):
-                n_b[step] = sizes[found[step]]
-        if with_head:
-            add_head(problem.head, int(place), overlap, first, sums, support)
-        finish(problem.formula, sums, size, n_b, problem.total, scores)
+        stretch = slice(first, min(first + STRETCH, count))
+        _finish_stretch(problem, stretch, light, size, place, scratch)
+        found, scores = scratch.found[stretch], scratch.scores[stretch]
         for step in range(len(found)):
             scores[step] = 0 if found[step] == np.uint32(row) else scores[step]
-        if min_support > 1:
-            for step in range(len(found)):
-                shared = support[step] if width == 1 else sums[step]
-                scores[step], support[step] = scores[step] if shared >= min_support else 0, 0
-        for step in range(len(added)):
-            added[step] = 0
     return count
+
+
+@inlined_kernel
+def _finish_stretch(
+    problem: Problem, stretch: slice, light: bool, size: float, place: int, scratch: Scratch
+) -> None:
+    """Turn some candidates' sums into scores, and clear them. Each step is a loop of its own."""
+    width, min_support = problem.overlap.width, problem.min_support
+    found, scores = scratch.found[stretch], scratch.scores[stretch]
+    support, sizes = scratch.support[stretch], problem.sizes[stretch]
+    sums = added = scratch.sums[stretch.start * width : stretch.stop * width]
+    if width > 1:
+        sums = scratch.found_sums
+        for step in range(0, len(found), 8):
+            transpose_8_by_6(added, 6 * step, sums, step, STRETCH)
+    if not light:
+        for step in range(len(found)):
+            found[step] = stretch.start + step
+        if len(problem.head.slots):
+            add_head(problem.head, place, problem.overlap, stretch.start, sums, support)
+    elif width == 1:
+        sizes = scratch.found_sizes
+        for step in range(len(found)):
+            sizes[step] = problem.sizes[found[step]]
+    finish(problem.formula, sums, size, sizes, problem.total, scores)
+    if min_support > 1:
+        for step in range(len(found)):
+            shared = support[step] if width == 1 else sums[step]
+            scores[step], support[step] = scores[step] if shared >= min_support else 0, 0
+    for step in range(len(added)):
+        added[step] = 0
 
 
 @borrowing_kernel

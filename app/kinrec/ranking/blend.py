@@ -10,7 +10,6 @@ from kinrec.data.matrix import COUNT, RatingMatrix
 from kinrec.data.sparse import Rows, SparseRows
 from kinrec.data.vocabulary import Method
 from kinrec.jit import kernel
-from kinrec.measures.definition import PRODUCT
 from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
 from kinrec.neighbours.table import TableSpec
 from kinrec.ranking.popular import Popular
@@ -114,7 +113,7 @@ def _as_rows(rows: list[tuple[Indices, Scores]]) -> SparseRows:
 def _scaled_sums(
     sources: Indices, weights: Scores, matrix: Rows, size: int, highest: float, scratch: Scratch
 ) -> tuple[Indices, Scores, float]:
-    count = accumulate(sources, weights, matrix, size, PRODUCT, 1, scratch, False)
+    count = accumulate(sources, weights, matrix, size, 1, scratch)
     sums = scratch.found_sums[:count]
     top = sums.max() if count else 0.0
     scale = highest / top if top > 1e-30 else 0.0

@@ -14,7 +14,7 @@ from kinrec.data.sources import Sources
 from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
 from kinrec.data.terms import Wording
 from kinrec.jit import kernel
-from kinrec.measures.definition import PRODUCT, formula
+from kinrec.measures.definition import formula
 from kinrec.measures.item_measures import TextMeasure
 from kinrec.measures.text import log_tf
 from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
@@ -83,7 +83,7 @@ def _cold_sums(
     excluded: Indices,
     scratch: Scratch,
 ) -> int:
-    count = accumulate(terms, weights, postings, len(raters), PRODUCT, 1, scratch, False)
+    count = accumulate(terms, weights, postings, len(raters), 1, scratch)
     found, is_excluded, kept = scratch.found, scratch.support, np.uint64(0)
     for item in excluded:
         is_excluded[item] = 1
@@ -114,7 +114,7 @@ def _query(
             frequency = postings.spans[term, END] - postings.spans[term, START]
             squares += (vectors.values[cell] * log(documents / frequency)) ** 2
         scales[step] /= sqrt(squares) if squares else 1
-    count = accumulate(items, scales, vectors, len(keys), PRODUCT, 1, scratch, False)
+    count = accumulate(items, scales, vectors, len(keys), 1, scratch)
     terms, weights = scratch.found, scratch.scores
     for step in range(count):
         frequency = postings.spans[terms[step], END] - postings.spans[terms[step], START]
