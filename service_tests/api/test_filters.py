@@ -11,6 +11,7 @@ LISTS = {
     "by items": ("/recommend/u1", {"method": "item"}),
     "unknown user": ("/recommend/nobody", {}),
     "similar": ("/similar/i1", {}),
+    "similar, computed now": ("/similar/i1", {"measure": "cosine"}),
     "popular": ("/popular", {}),
     "window": ("/popular", {"window": "30d"}),
     "trending": ("/trending", {}),

@@ -97,12 +97,14 @@ def similar(context: Context, item: str, query: SimilarQuery) -> Answer:
     itself = np.array([row], np.uint32)
     listing = Listing(context, query, itself)
     everyone = len(context.state.matrix.items)
-    lists, at = table.of_item(row, query.offset + query.n, query.fresh)
+    depth = query.offset + query.n
+    lists, at = table.of_item(row, depth, query.fresh)
     evidence = Evidence.of_row(lists, at)
-    may_be_cut = not table.spec.penalty and len(lists.row(at)[0]) >= table.spec.k
+    # A table's row ends at k, and one that was computed now at `depth`.
+    may_be_cut = not table.spec.penalty and len(lists.row(at)[0]) >= min(depth, table.spec.k)
 
     def source(sieve: Sieve, excluded: Indices, n: int) -> Ranked:
-        """Where filters leave too few of the k nearest, the rest of the row comes next."""
+        """Where filters leave too few of the nearest, the rest of the row comes next."""
         nonlocal evidence, may_be_cut
         found = listing.from_evidence(evidence, sieve, excluded, n, table.eligible)
         if len(found.rows) < n and may_be_cut:
