@@ -107,6 +107,25 @@ def test_filters_and_caps_hold_for_cold_entries(server):
     assert listed(server, explore=1, exclude=second)[0]["item"] == third
 
 
+@pytest.mark.parametrize(("explore", "most"), [(0.3, 1), (0.5, 2), (1, 1), (1, 3)])
+def test_a_capped_list_with_cold_entries_is_full_and_its_pages_fit(server, explore, most):
+    chance = random.Random(1)
+    shelves = {item: chance.sample("abcdefghijkl", chance.randint(1, 2)) for item in TEXTS}
+    for item, names in shelves.items():
+        server.http.patch(f"/items/{item}", json={"categories": names, "hidden": False})
+    for user in ("bake-0", "camp-1", "paint-2"):
+        path, query = f"/recommend/{user}", {"explore": explore, "max_per_category": most}
+        whole = listed(server, path, n=1000, **query)
+        pages = [listed(server, path, n=1, offset=at, **query)[0] for at in range(len(whole))]
+        assert pages == whole
+        used = Counter(name for entry in whole for name in shelves[entry["item"]])
+        had = {entry["item"] for entry in whole + server.get(f"/ratings/{user}")["ratings"]}
+        assert max(used.values()) == most
+        assert all(
+            max(used[name] for name in shelves[item]) == most for item in shelves.keys() - had
+        )
+
+
 def test_an_item_is_cold_from_its_first_text_until_enough_have_rated_it(server):
     def is_explored():
         entries = listed(server, explore=1, n=1000)

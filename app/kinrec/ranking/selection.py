@@ -14,7 +14,7 @@ from kinrec.ranking.weighted_sum import Ranked
 # Gives the n best items that pass the sieve and are not among the excluded.
 Source = Callable[[Sieve, Indices, int], Ranked]
 
-_SPARES = 3  # how many to ask for per open place, where a cap will turn some away
+SPARES = 3  # how many to ask for per open place, where a cap will turn some away
 
 
 class Cap:
@@ -24,17 +24,17 @@ class Cap:
         self._most, self._catalogue = most, catalogue
         self._used: Counter[str] = Counter()
 
-    def take(self, row: int) -> bool:
-        """Count the item, if there is room for it."""
-        categories = self._catalogue.get(row).categories
-        if has_room := all(self._used[name] < self._most for name in categories):
-            self._used.update(categories)
-        return has_room
+    def has_room(self, row: int) -> bool:
+        return all(self._used[name] < self._most for name in self._catalogue.get(row).categories)
+
+    def take(self, row: int) -> None:
+        self._used.update(self._catalogue.get(row).categories)
 
     def admit(self, ranked: Ranked, n: int) -> Ranked:
         places: list[int] = []
         for place, row in enumerate(ranked.rows.tolist()):
-            if len(places) < n and self.take(row):
+            if len(places) < n and self.has_room(row):
+                self.take(row)
                 places.append(place)
         return Ranked(ranked.rows[places], ranked.scores[places])
 
@@ -51,7 +51,7 @@ def select(
     runs = []
     for name, source in sources:
         while True:
-            asked = n * _SPARES if cap else n
+            asked = n * SPARES if cap else n
             found = source(cap.narrow(sieve) if cap else sieve, excluded, asked)
             run = cap.admit(found, n) if cap else found
             runs.append((name, run))

@@ -1,6 +1,6 @@
 """Lists for items that ratings say nothing about yet."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from math import ceil
@@ -12,7 +12,7 @@ from kinrec.data.matrix import RatingMatrix
 from kinrec.data.sparse import cells_in
 from kinrec.ranking.blend import Part
 from kinrec.ranking.content import Resemblance, coldness, content_index
-from kinrec.ranking.selection import Source
+from kinrec.ranking.selection import SPARES, Cap, Source
 from kinrec.ranking.sieve import Sieve
 from kinrec.ranking.weighted_sum import Ranked
 from kinrec.serving.context import Context
@@ -100,18 +100,28 @@ class Exploration:
         return sieve.best(rows, scores, n, items.index.tie_keys)
 
     def select(self, main: Source | None, n: int) -> list[Run]:
-        """The first n of the list. A longer one begins the same, so pages fit together."""
-        listing, depth = self._listing, n
-        while True:
-            runs = listing.select(listing.with_fallback(main), depth)
-            cold = self.cold(listing.sieve, listing.excluded, depth)
-            if not len(cold.rows):
-                return runs
-            merged = self._merged(runs, cold, n)
-            # Only a cap per category can leave it short while there is more.
-            if _length(merged) == n or _length(runs) < depth:
-                return merged
-            depth *= 2
+        """The first n of the list. A longer one begins the same, so pages fit together.
+
+        At 0.1, cold items get the last of each ten places, or the first that a popular item would.
+        """
+        listing = self._listing
+        n, cap, explored = listing.afford(n), listing.new_cap(), 0
+        chosen: dict[int, tuple[str, float]] = {}
+        usual = self._next_best(listing.with_fallback(main), chosen, cap, n)
+        spare = self._next_best([(CONTENT, self.cold)], chosen, cap, n)
+        while len(chosen) < n:
+            entry, due = next(usual, None), (len(chosen) + 1) * self.share
+            is_fill = entry is None or entry[0] == POPULAR
+            if explored < (ceil(due - _ROUNDING) if is_fill else int(due + _ROUNDING)):
+                entry = next(spare, entry)
+            if entry is None:
+                break
+            name, row, score = entry
+            chosen[row] = name, score
+            explored += name == CONTENT
+            if cap:
+                cap.take(row)
+        return _as_runs(chosen)
 
     def parts(self) -> tuple[Part, ...]:
         sources, _, postings = self._resemblance.evidence
@@ -124,23 +134,25 @@ class Exploration:
         )
         return (Part("item", items, evidence),)
 
-    def _merged(self, runs: list[Run], cold: Ranked, n: int) -> list[Run]:
-        """At 0.1, the last of each ten places, or the first that a popular item would fill."""
-        usual = [(name, *entry) for name, run in runs for entry in _entries(run)][::-1]
-        spare = [(CONTENT, *entry) for entry in _entries(cold)][::-1]
-        cap, explored = self._listing.new_cap(), 0
-        chosen: dict[int, tuple[str, float]] = {}
-        while len(chosen) < n:
-            due = (len(chosen) + 1) * self.share
-            is_fill = not usual or usual[-1][0] == POPULAR
-            is_due = explored < (ceil(due - _ROUNDING) if is_fill else int(due + _ROUNDING))
-            if not (queue := spare if is_due and spare else usual):
-                break
-            name, row, score = queue.pop()
-            if row not in chosen and (cap is None or cap.take(row)):
-                chosen[row] = name, score
-                explored += name == CONTENT
-        return _as_runs(chosen)
+    def _next_best(
+        self,
+        sources: Iterable[tuple[str, Source]],
+        chosen: Collection[int],
+        cap: Cap | None,
+        n: int,
+    ) -> Iterator[tuple[str, int, float]]:
+        """Gives the best entry that the list can still take, again and again until it cannot."""
+        sieve, excluded = self._listing.sieve, self._listing.excluded
+        asked = n * SPARES if cap else n
+        for name, source in sources:
+            while True:
+                taken = np.concatenate([excluded, np.fromiter(chosen, np.uint32)])
+                rows, scores = source(cap.narrow(sieve) if cap else sieve, taken, asked)
+                for row, score in zip(rows.tolist(), scores.tolist(), strict=True):
+                    while row not in chosen and (cap is None or cap.has_room(row)):
+                        yield name, row, score
+                if len(rows) < asked:
+                    break
 
 
 def _favourites(person: Person, matrix: RatingMatrix) -> tuple[Indices, Scores]:
@@ -150,14 +162,6 @@ def _favourites(person: Person, matrix: RatingMatrix) -> tuple[Indices, Scores]:
     order = (matrix.items.index.tie_keys[items], person.taste(matrix).timestamps, ratings)
     best = np.lexsort(order)[-MOST_LIKES:]
     return items[best], ratings[best]
-
-
-def _entries(run: Ranked) -> Iterator[tuple[int, float]]:
-    return zip(run.rows.tolist(), run.scores.tolist(), strict=True)
-
-
-def _length(runs: list[Run]) -> int:
-    return sum(len(run.rows) for _, run in runs)
 
 
 def _as_runs(chosen: dict[int, tuple[str, float]]) -> list[Run]:

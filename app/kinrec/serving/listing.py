@@ -46,10 +46,13 @@ class Listing:
         yield POPULAR, partial(self.from_chart, self._state.popular, True)
 
     def select(self, sources: Iterable[tuple[str, Source]], n: int) -> list[Run]:
-        most = self._query.max_per_category
+        return select(sources, self.sieve, self.excluded, self.afford(n), self.new_cap())
+
+    def afford(self, n: int) -> int:
+        """Pays for n entries, or for as many as there can be, and returns that number."""
         n = min(n, len(self._items)) or 1
-        self._context.budget.spend(n * WORK_PER_ENTRY * (3 if most else 1))
-        return select(sources, self.sieve, self.excluded, n, self.new_cap())
+        self._context.budget.spend(n * WORK_PER_ENTRY * (3 if self._query.max_per_category else 1))
+        return n
 
     def new_cap(self) -> Cap | None:
         most = self._query.max_per_category
