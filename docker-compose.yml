@@ -51,7 +51,8 @@ services:
   # Holds the only copy of the ratings. It has no password, so it must not be published.
   redis:
     image: redis:8
-    command: ["redis-server", "--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction"]
+    # The slow log is off because it would keep pieces of erased ids.
+    command: ["redis-server", "--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--slowlog-log-slower-than", "-1"]
     restart: unless-stopped
     volumes:
       - redis-data:/data

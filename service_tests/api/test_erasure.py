@@ -1,9 +1,12 @@
 """After an erasure, the id is in no answer, no key and no file."""
 
+import time
+from contextlib import closing
+
 import redis
 
 from kinrec.store.private.folder import Folder
-from service_tests.support.processes import wait_for
+from service_tests.support.processes import Deployment, wait_for
 
 USER, ITEM = "erased-person@example.org", "erased-product"
 PATHS = [
@@ -33,6 +36,25 @@ def in_files(folder):
         except OSError:  # a folder, the socket, or a file that Redis has just replaced
             continue
     return b"".join(contents).decode("latin-1")
+
+
+def test_no_trimmed_entry_keeps_an_erased_id_while_writes_go_on(own_redis, tmp_path):
+    # Redis copies a stream's nodes into its files as they are, with what was trimmed from them.
+    store = own_redis("--aof-use-rdb-preamble", "yes", "--rdbcompression", "no")
+    with closing(Deployment(tmp_path, redis_url=store.url)) as deployment:
+        server = deployment.serve()
+        server.settle()
+        server.rate((USER, "tent"))
+        assert USER in in_files(store.folder)
+        server.http.delete(f"/users/{USER}")
+
+        def is_erased():
+            server.rate(("bob", "tent", 0))
+            time.sleep(0.3)  # few enough writes that the node of the erasure does not fill up
+            return not server.get("/status")["erasing"]
+
+        wait_for(is_erased, "the erasure")
+        wait_for(lambda: USER not in in_files(store.folder), "the old files' removal", seconds=5)
 
 
 def test_an_erased_user_and_item_leave_no_trace(deployment, tmp_path):

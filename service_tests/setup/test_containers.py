@@ -33,6 +33,7 @@ def test_the_three_commands_make_a_durable_service_with_a_random_key(own_redis, 
         "appendfsync": "always",
         "maxmemory-policy": "noeviction",
     }
+    assert redis.client.config_get("slowlog-log-slower-than") == {"slowlog-log-slower-than": "-1"}
 
     key_file = tmp_path / "api-key"
     deployment = Deployment(tmp_path, redis_url=redis.url, api_key_file=key_file)

@@ -63,6 +63,9 @@ class Compactor:
         erasing = erased_at > self._scrubbed and not self._to_scrub
         if checkpoint_is_due(replica) or (erasing and time.monotonic() >= self._rested_at):
             started = time.monotonic()
+            if erasing:
+                store.log.seal()
+                replica.catch_up()
             checkpoint(replica)
             now = time.monotonic()
             self._rested_at = now + min((now - started) * _REST_PER_WORK, _LONGEST_REST)

@@ -46,6 +46,10 @@ class Log:
             streams = {self._connection.keys.log: f"{position}-0"}
             return bool(self._connection.client.xread(streams, count=1, block=int(seconds * 1000)))
 
+    def seal(self) -> None:
+        """Once a trim passes this point, no byte of the earlier entries is left."""
+        self._connection.run("seal", flags="allow-oom")
+
     def trim(self) -> None:
         self._connection.run("trim", RATINGS, flags="allow-oom")
 

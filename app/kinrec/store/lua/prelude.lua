@@ -9,11 +9,11 @@ local head = stored[2] or '0'
 
 -- A position is the time of arrival in microseconds, so a restored or flushed Redis does not
 -- issue one twice. Each entry names the one before it, so a gap shows.
-local function append_all(bodies)
+local function append_all(bodies, ...)
   local time, positions = redis.call('TIME'), {}
   for i, body in ipairs(bodies) do
     positions[i] = string.format('%.0f', math.max(time[1] * 1e6 + time[2], head + 1))
-    redis.call('XADD', log, positions[i] .. '-0', 'after', head, 'body', body)
+    redis.call('XADD', log, positions[i] .. '-0', 'after', head, 'body', body, ...)
     head = positions[i]
   end
   redis.call('HSET', meta, 'format', FORMAT, 'head', head)
