@@ -6,6 +6,8 @@ import httpx
 import jwt
 import pytest
 
+from service_tests.support.processes import free_port
+
 KEY, PUBLISHABLE, SECRET, SHOP = "back-end-key", "public-key", "s" * 32, "https://shop.example"
 ANYONE = {"none", "wrong", "expired", "publishable", "own token", "other's token", "key"}
 OWNER, PUBLIC, BACK_END = {"own token", "key"}, {"publishable", "key"}, {"key"}
@@ -160,6 +162,33 @@ def test_a_browser_cannot_reach_one_person_s_history(shop):
         assert {entry["source"] for entry in response.json()["items"]} == {"popular"}
     by_user = basket | {"method": "user"}
     assert call(shop, PUBLISHABLE, "POST /recommend", body=by_user).status_code == 403
+
+
+@pytest.mark.parametrize("line", ["GET /popular", "GET /trending"])
+def test_a_browser_cannot_cut_one_order_out_of_the_charts(shop, line):
+    for query in ("window=1s&until=2024-05-01T12:00:00Z", "window=86401s", "window=1441m"):
+        assert call(shop, PUBLISHABLE, line, query).status_code == 403
+        assert call(shop, KEY, line, query).status_code == 200
+    for window in ("30m", "120m", "24h", "2w"):
+        assert call(shop, PUBLISHABLE, line, f"window={window}").status_code == 200
+
+
+def test_a_token_gets_similar_users_only_where_that_is_the_default(shop, module_deployment):
+    by_items = module_deployment.serve("--no-refresher", method="item")
+    for line in ("GET /recommend/ann", "GET /why/ann"):
+        assert call(shop, signed("ann"), line, "item=stove&method=user").status_code == 200
+        assert call(by_items, signed("ann"), line, "item=stove&method=user").status_code == 403
+        assert call(by_items, KEY, line, "item=stove&method=user").status_code == 200
+
+
+def test_only_the_key_learns_where_redis_is(deployment):
+    port = free_port()
+    settings = {"redis_url": f"redis://127.0.0.1:{port}", "publishable_key": PUBLISHABLE}
+    server = deployment.serve("--no-refresher", until="/healthz", api_key=KEY, **settings)
+    for credential, line in ((None, "GET /readyz"), (PUBLISHABLE, "GET /popular")):
+        response = call(server, credential, line)
+        assert (response.status_code, str(port) in response.text) == (503, False)
+        assert str(port) in call(server, KEY, line).text
 
 
 @pytest.mark.parametrize("query", ["fresh=true", "weight_measure=cosine", "n=1001", "offset=5000"])

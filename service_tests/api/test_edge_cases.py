@@ -177,3 +177,16 @@ def test_a_bad_query_is_named(server, path, cause):
     response = server.http.get(path)
     assert response.status_code == 422
     assert cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "methods"), [("/ratings", {"POST", "DELETE"}), ("/items", {"GET", "HEAD", "POST"})]
+)
+def test_a_wrong_method_gets_all_the_right_ones(server, path, methods):
+    response = server.http.put(path)
+    assert (response.status_code, {*response.headers["Allow"].split(", ")}) == (405, methods)
+
+
+def test_head_is_get_without_the_body(server):
+    response = server.http.head("/readyz")
+    assert (response.status_code, response.content) == (200, b"")

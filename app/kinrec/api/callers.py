@@ -7,10 +7,11 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends
 
 from kinrec.api.errors import Forbidden
-from kinrec.serving.queries import PageQuery
+from kinrec.serving.queries import PageQuery, PopularQuery
 
 BROWSER_MOST_ENTRIES = 1_000  # in a list, a basket or a batch
 BROWSER_BODY_BYTES = 256 << 10
+_HOUR = 3600 * 10**6
 
 
 class Credential(StrEnum):
@@ -45,6 +46,16 @@ class Identity(NamedTuple):
         if query.fresh or getattr(query, "weight_measure", None):
             raise Forbidden("`fresh` and `weight_measure` need the API key")
         self.require_few(range(query.offset + query.n))
+
+    def require_coarse(self, query: PopularQuery) -> None:
+        """What was liked in one past second is one person's order, and so is the difference
+        between two windows that are a second apart."""
+        if not self.is_browser:
+            return
+        if query.until is not None:
+            raise Forbidden("`until` needs the API key")
+        if query.window and query.window > _HOUR and query.window % _HOUR:
+            raise Forbidden("a window beyond an hour needs the API key, unless it is whole hours")
 
 
 def _provided_by_the_route() -> None:

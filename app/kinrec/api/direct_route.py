@@ -16,13 +16,13 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from kinrec.api.bodies import MAX_BODY_BYTES
 from kinrec.api.callers import BROWSER_BODY_BYTES, Credential, Identity, allowed_by
 from kinrec.api.errors import Forbidden, TooLarge, explain
-from kinrec.api.gate import CALLER
+from kinrec.api.gate import CALLER, KEY_HOLDER
 from kinrec.api.monitor import ROUTE
 from kinrec.errors import InvalidInput, KinrecError
 from kinrec.serving.fields import as_id
@@ -62,7 +62,7 @@ class DirectRoute(APIRoute):
                 arguments["body"] = await self._receive(Request(scope, receive), caller)
             answer = await self.endpoint(**arguments)
         except KinrecError as error:
-            return await explain(error)(scope, receive, send)
+            return await explain(error, scope[CALLER] != KEY_HOLDER)(scope, receive, send)
         except ClientDisconnect:
             return None
         if isinstance(answer, Response):
@@ -112,6 +112,13 @@ class Shortcut:
             if isinstance(route, DirectRoute)
             for method in route.methods or ()
         }
+        for method, start in [*self._routes]:
+            if method == "GET":  # the server leaves the body out
+                self._routes["HEAD", start] = self._routes[method, start]
+        # FastAPI's own 405 names the methods of only the first route with the path.
+        self._methods: dict[str, list[str]] = {}
+        for method, start in sorted(self._routes):
+            self._methods.setdefault(start, []).append(method)
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["type"] == "http":
@@ -121,6 +128,9 @@ class Shortcut:
                 answer, names = found
                 scope["path_params"] = dict.fromkeys(names, path[start:])
                 return answer(scope, receive, send)
+            if methods := ", ".join(self._methods.get(path[:start], ())):
+                refusal = {"detail": f"this route takes {methods}"}
+                return JSONResponse(refusal, 405, {"Allow": methods})(scope, receive, send)
         return self._app(scope, receive, send)
 
 

@@ -37,10 +37,12 @@ _STATUSES = {
 }
 
 
-def explain(error: errors.KinrecError) -> JSONResponse:
+def explain(error: errors.KinrecError, in_public: bool = False) -> JSONResponse:
     status, headers = _STATUSES.get(type(error), 503), {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     elif status in (429, 503):
         headers["Retry-After"] = str(error.seconds if isinstance(error, TooFrequent) else 1)
-    return JSONResponse({"detail": str(error)}, status, headers)
+    # The cause of a 503 can hold Redis's address and user.
+    detail = "the store is unavailable: try again" if in_public and status == 503 else str(error)
+    return JSONResponse({"detail": detail}, status, headers)

@@ -15,9 +15,9 @@ from kinrec.errors import KinrecError
 from kinrec.settings import Settings
 
 CALLER = "kinrec.caller"  # in the scope: an Identity, or why there is none
+KEY_HOLDER = Identity(Credential.KEY)
 
 _Headers = dict[bytes, bytes]
-_KEY_HOLDER = Identity(Credential.KEY)
 
 
 class Gate:
@@ -45,12 +45,12 @@ class Gate:
     def _identify(self, scope: Scope, headers: _Headers) -> Identity:
         if self._tokens is None:
             _require_local(headers)
-            return _KEY_HOLDER
+            return KEY_HOLDER
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not (given := given.strip()):
             raise Unauthorised("send the API key or a token as `Authorization: Bearer …`")
         if compare_digest(given, self._key):
-            return _KEY_HOLDER
+            return KEY_HOLDER
         if compare_digest(given, self._publishable):
             # Everyone has this key, so a visitor is known by address alone.
             identity, bucket = Identity(Credential.PUBLISHABLE), f"at {scope['client'][0]}"

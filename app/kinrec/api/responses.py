@@ -157,7 +157,14 @@ _MEANINGS = {
     429: "Too many requests from a browser. See Retry-After.",
     503: "Redis is down, loading or full. See Retry-After.",
 }
+_UNREADABLE: dict[str, Any] = {
+    "description": "The request is not valid HTTP, or its URL is over 64 KiB.",
+    "content": {"text/plain": {"schema": {"type": "string"}}},
+}
 
 
 def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Error, "description": _MEANINGS[status]} for status in statuses}
+    """Spelt out, since a `model` would get the media type of the route's own answer."""
+    content = {"application/json": {"schema": Error.model_json_schema()}}
+    failures = {code: {"description": _MEANINGS[code], "content": content} for code in statuses}
+    return dict([(400, _UNREADABLE), *failures.items()])

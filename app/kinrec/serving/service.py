@@ -22,7 +22,7 @@ _PREPARE_SECONDS = 1
 class Service:
     def __init__(self, live: LiveState, settings: Settings) -> None:
         self.live = live
-        self._settings = settings
+        self.settings = settings
 
     @asynccontextmanager
     async def kept_prepared(self) -> AsyncIterator[None]:
@@ -44,11 +44,11 @@ class Service:
             task.cancel()
 
     async def _prepare(self) -> None:
-        await self.live.read(lambda state, budget: prepare(Context(state, budget, self._settings)))
+        await self.live.read(lambda state, budget: prepare(Context(state, budget, self.settings)))
 
     async def answer(self, use_case: Callable[[Context], Answer], browser: bool = False) -> Answer:
         """With every acknowledged write in it or, if Redis is away, marked as stale."""
-        settings, polls = self._settings, _FIRST_BUILD_POLLS
+        settings, polls = self.settings, _FIRST_BUILD_POLLS
         while True:
             in_step = await self.live.catch_up()
             try:
@@ -70,6 +70,6 @@ class Service:
     async def status(self) -> Status:
         await self.live.require_store()
         activity = await asyncio.to_thread(Activity.of, self.live.store)
-        will_refresh = activity.refresher or self._settings.refresher
-        held = await self.live.read(lambda state, _: inventory_of(state, self._settings))
-        return report(held, self._settings, activity, will_refresh)
+        will_refresh = activity.refresher or self.settings.refresher
+        held = await self.live.read(lambda state, _: inventory_of(state, self.settings))
+        return report(held, self.settings, activity, will_refresh)

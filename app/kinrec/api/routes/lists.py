@@ -4,7 +4,7 @@ from fastapi import FastAPI, Query
 
 from kinrec.api import responses
 from kinrec.api.bodies import Basket, Batch
-from kinrec.api.callers import Caller, Credential
+from kinrec.api.callers import Caller, Credential, Identity
 from kinrec.api.errors import Forbidden
 from kinrec.api.routes.declare import Item, Section, User, examples
 from kinrec.errors import InvalidInput
@@ -16,6 +16,7 @@ from kinrec.serving.writes import Writes
 
 TOKEN, PUBLISHABLE = Credential.TOKEN, Credential.PUBLISHABLE
 
+_BY_USERS = "method=user could show one user's history, so it needs the API key"
 _BASKET = examples(basket={"ratings": [{"item": "tent"}, {"item": "compass"}], "n": 3})
 _BATCH = examples(two={"users": ["camper-1", "baker-1"], "n": 3})
 
@@ -23,14 +24,19 @@ _BATCH = examples(two={"users": ["camper-1", "baker-1"], "n": 3})
 def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
     route = Section(app, "Lists")
 
+    def require_own_list(caller: Identity, user: str, query: queries.RecommendQuery) -> None:
+        caller.require_own([user])
+        caller.require_light(query)
+        if caller.is_browser and query.method == "user" != service.settings.method:
+            raise Forbidden(_BY_USERS)
+
     @route("GET /recommend/{user}", responses.Recommendations, TOKEN, fails=(409,))
     async def recommend(
         user: User, query: Annotated[queries.RecommendQuery, Query()], caller: Caller
     ) -> Answer:
         """Items for the user, best first. An unknown user gets popular items."""
         if browser := caller.is_browser:
-            caller.require_own([user])
-            caller.require_light(query)
+            require_own_list(caller, user, query)
         return await service.answer(lambda context: lists.recommend(context, user, query), browser)
 
     @route("POST /recommend", responses.Recommendations, TOKEN, PUBLISHABLE, fails=(409,))
@@ -39,7 +45,7 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
         caller.require_light(body)
         caller.require_few(body.ratings)
         if caller.is_browser and body.method == "user":
-            raise Forbidden("method=user could show one user's history, so it needs the API key")
+            raise Forbidden(_BY_USERS)
         ratings = [(entry["item"], entry.get("rating", 1.0)) for entry in body.ratings]
         await writes.check_range([rating for _, rating in ratings])
         return await service.answer(
@@ -58,8 +64,7 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
         user: User, query: Annotated[queries.WhyQuery, Query()], caller: Caller
     ) -> Answer:
         """Where an item stands in the user's recommendations, or what keeps it out."""
-        caller.require_own([user])
-        caller.require_light(query)
+        require_own_list(caller, user, query)
         return await service.answer(lambda context: why(context, user, query), caller.is_browser)
 
     @route("GET /similar/{item}", responses.SimilarItems, PUBLISHABLE, fails=(404, 409))
@@ -79,10 +84,12 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
     async def popular(query: Annotated[queries.PopularQuery, Query()], caller: Caller) -> Answer:
         """Items by the number of users who liked them."""
         caller.require_light(query)
+        caller.require_coarse(query)
         return await service.answer(lambda context: lists.popular(context, query))
 
     @route("GET /trending", responses.Chart, PUBLISHABLE)
     async def trending(query: Annotated[queries.TrendingQuery, Query()], caller: Caller) -> Answer:
         """Items whose likes have risen most against the window before."""
         caller.require_light(query)
+        caller.require_coarse(query)
         return await service.answer(lambda context: lists.popular(context, query, trending=True))
