@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from kinrec.data.changes import UNDATED, Changes, Kind
+from kinrec.data.removal import erase_item, erase_user
 from kinrec.errors import InvalidInput
 from kinrec.evaluation.options import Split
-from kinrec.evaluation.ratings import Fold, merged
+from kinrec.evaluation.ratings import Fold, as_matrix, merged
 from kinrec.evaluation.splits import by_time_if_possible, folds_of
 from service_tests.support.tastes import as_changes, drifting_rows, pairs_of
 
@@ -92,3 +93,12 @@ def test_a_test_file_must_fit_the_training_ratings(pair, problem):
     training = as_changes([("a", "x", 1, 0), ("b", "y", 1, 0)])
     with pytest.raises(InvalidInput, match=problem):
         Fold.given(training, as_changes([(*pair, 1, 0)]))
+
+
+def test_ids_keep_their_numbers_after_erasures():
+    store = as_matrix(as_changes(ROWS))
+    for number in range(3):
+        erase_user(store, store.users.index.ids[number], 2**62)
+        erase_item(store, store.items.index.ids[number], 2**62)
+    before, after = store.contents(), as_matrix(store.contents()).contents()
+    assert np.array_equal([after.users, after.items], [before.users, before.items])

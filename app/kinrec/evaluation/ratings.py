@@ -44,8 +44,14 @@ class Fold:
 def as_matrix(changes: Changes) -> RatingMatrix:
     """What a store would hold after importing them. Ids keep their numbers."""
     matrix = RatingMatrix.empty()
-    matrix.apply([changes], [time.time_ns() // 1000])
+    user_ids, item_ids = _distinct(changes.user_ids), _distinct(changes.item_ids)
+    matrix.apply([replace(changes, user_ids=user_ids, item_ids=item_ids)], [time.time_ns() // 1000])
     return matrix
+
+
+def _distinct(ids: list[str]) -> list[str]:
+    """Erased ids are all blank, and would share a number. No real id has a control character."""
+    return [id_ or f"\0{number}" for number, id_ in enumerate(ids)]
 
 
 def merged(changes: Changes) -> Changes:
