@@ -1,5 +1,6 @@
 """`kinrec import`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,21 +12,29 @@ from kinrec.files.options import ReadOptions
 if TYPE_CHECKING:
     from kinrec.files.items import ItemsFile
     from kinrec.files.ratings import RatingsFile
+    from kinrec.jobs.importing import Written
     from kinrec.settings import Settings
 
 # The JSON document, and the same for people.
 _Report = tuple[dict[str, Any], list[str]]
 
 
-def _import_ratings(settings: "Settings", file: str, options: ReadOptions) -> _Report:
+def _write(
+    settings: "Settings", file: str, read: "RatingsFile", job: "Callable[..., Written]"
+) -> "Written":
     from kinrec.cli.session import loaded_replica
+
+    with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
+        return job(replica, read.changes, shown_name(file), progress)
+
+
+def _import_ratings(settings: "Settings", file: str, options: ReadOptions) -> _Report:
     from kinrec.files.ratings import read_ratings
     from kinrec.jobs.importing import import_changes
 
     with waiting("Reading"):
         read = read_ratings(file, options)
-    with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
-        written = import_changes(replica, read.changes, shown_name(file), progress)
+    written = _write(settings, file, read, import_changes)
 
     counts = [
         (read.accepted, f"accepted, making {read.pairs:,} user and item pairs"),
@@ -63,14 +72,12 @@ def _import_items(settings: "Settings", file: str, options: ReadOptions) -> _Rep
 
 
 def _import_links(settings: "Settings", file: str, options: ReadOptions) -> _Report:
-    from kinrec.cli.session import loaded_replica
     from kinrec.files.links import read_links
     from kinrec.jobs.importing import import_links
 
     with waiting("Reading"):
         read = read_links(file, options)
-    with loaded_replica(settings) as replica, progress_bar("Writing", read.accepted) as progress:
-        written = import_links(replica, read.changes, shown_name(file), progress)
+    written = _write(settings, file, read, import_links)
 
     counts = [
         (read.accepted, f"accepted, making {read.pairs:,} source and target pairs"),
