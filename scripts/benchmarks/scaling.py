@@ -94,7 +94,7 @@ def _of_serving(store, users):
 
 
 def run(_):
-    """MILLIONS=1,10 leaves out the largest, which takes minutes and 8 GB."""
+    """MILLIONS=1,10 leaves out the largest, which takes minutes and 10 GB."""
     for millions in map(int, os.environ.get("MILLIONS", "1,10,50").split(",")):
         with empty_store() as store:
             kinrec, file, backup = store.deployment, store.folder / "r.csv", store.folder / "backup"
