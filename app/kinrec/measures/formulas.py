@@ -11,7 +11,7 @@ from math import sqrt
 
 from kinrec.errors import InvalidInput
 from kinrec.measures.definition import BINARY, GRADED, MOMENTS, PRODUCT, Measure, formula
-from kinrec.measures.logarithm import log
+from kinrec.measures.logarithm import log_ratio
 
 NO_SCORE = 0.0
 _ROUNDING = 2.0**-50
@@ -20,7 +20,7 @@ _ROUNDING = 2.0**-50
 @formula
 def pmi(n_ab: float, n_a: float, n_b: float, n: float) -> float:
     """Pointwise mutual information: log(n_ab / E), where E = n_a n_b / n is expected by chance."""
-    return log(n_ab * n / (n_a * n_b))
+    return log_ratio(n_ab * n, n_a * n_b)
 
 
 @formula
@@ -31,8 +31,9 @@ def smi(n_ab: float, n_a: float, n_b: float, n: float) -> float:
 
 @formula
 def _cell(x: float, p: float, q: float, n: float) -> float:
-    ratio = x * n / (p * q)
-    return x * log(ratio if (x > 0) & (p * q > 0) else 1.0)
+    """n times what the cell adds. A branch around the logarithm would keep the loop scalar."""
+    counts = (x > 0) & (p * q > 0)
+    return x * log_ratio(x * n if counts else 1.0, p * q if counts else 1.0)
 
 
 @formula

@@ -7,22 +7,24 @@ import numpy as np
 from kinrec.measures.definition import formula
 
 _MANTISSA_BITS = 52
-_ROOT_OF_A_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_HALF = 1 << (_MANTISSA_BITS - 1)
 _LOG_2 = math.log(2)
-_SERIES = tuple(2 / odd for odd in range(15, 1, -2))
 
 
 @formula
-def log(x: float) -> float:
-    """Right to 13 digits for normal numbers above 0, and NaN from 0 down.
+def log_ratio(a: float, b: float) -> float:
+    """log(a / b), right to 12 digits if both are normal numbers above 0, and NaN from 0 down.
 
-    With x = 2^e m and m between √½ and √2, log m = 2 artanh s, where s = (m − 1) / (m + 1) is so
-    small that eight terms of the series are enough.
+    Doubling b e times brings it near a. What is left is 2 artanh s, with s = (a − b) / (a + b) so
+    small that eight terms of the series are enough. They are paired so that none waits long.
     """
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _ROOT_OF_A_HALF) >> _MANTISSA_BITS
-    m = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
-    s, tail = (m - 1) / (m + 1), 0.0
-    for coefficient in _SERIES:
-        tail = (tail + coefficient) * (s * s)
-    return exponent * _LOG_2 + (2 * s + s * tail) + (0.0 if 0 < x < math.inf else math.nan)
+    bits = np.float64(b).view(np.int64)
+    e = (np.float64(a).view(np.int64) - bits + _HALF) >> _MANTISSA_BITS
+    near = np.int64(bits + (e << _MANTISSA_BITS)).view(np.float64)
+    s = (a - near) / (a + near)
+    s2 = s * s
+    s4 = s2 * s2
+    low = (2 + 2 / 3 * s2) + (2 / 5 + 2 / 7 * s2) * s4
+    high = (2 / 9 + 2 / 11 * s2) + (2 / 13 + 2 / 15 * s2) * s4
+    whole = e * _LOG_2 if (a > 0) & (b > 0) else math.nan
+    return float(whole + s * (low + high * (s4 * s4)))
