@@ -3,7 +3,8 @@ import pytest
 
 from kinrec.data.item import Item
 from kinrec.measures.item_measures import TEXT_MEASURES
-from kinrec.neighbours.building import table_from
+from kinrec.neighbours.building import scorer_for, table_from
+from kinrec.neighbours.indexes import Indexes
 from kinrec.neighbours.specs import spec_for
 from kinrec.neighbours.table import Text
 from service_tests.support import item_reference as reference
@@ -87,6 +88,23 @@ def test_every_measure_finds_planted_subjects_whatever_the_arrival(subjects, mea
     assert np.mean([one[0] == other[0] for one, other in found]) > 0.9  # by chance, 0.25
     backwards = scores(described(dict(reversed(subjects.items()))), measure, k=3)
     assert backwards == pytest.approx(found, rel=1e-5)
+
+
+def test_topics_are_the_cosine_of_the_likeliest_mixtures(subjects):
+    """The topics themselves are scikit-learn's, so the reference starts from them."""
+    table, sources = build(described(subjects), "topics")
+    vectors = scorer_for(sources, table.spec, table.pinned, Indexes())._index.vectors
+    rows, terms, values = vectors.cells()
+    topics = table.model.factors.astype(float)
+    counts = np.zeros((len(subjects), max(terms.max() + 1, len(topics))))
+    counts[rows, terms] = values
+    counts, mixtures = counts[:, : len(topics)], np.ones((len(subjects), topics.shape[1]))
+    for _ in range(20):
+        mixtures *= (counts / (mixtures @ topics.T + 1e-20)) @ topics
+    mixtures /= np.linalg.norm(mixtures, axis=1, keepdims=True)
+    expected = mixtures @ mixtures.T - np.eye(len(subjects))
+    found = as_matrix(named_cells(table, sources.matrix), subjects)
+    assert found == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_map_orders_by_cells_and_then_by_cosine(subjects):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from kinrec.data.arrays import Indices, Integers, Scores
+from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.sources import Sources
-from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
+from kinrec.data.sparse import END, LIMIT, START, Rows, SparseRows, cells_in
 from kinrec.data.terms import Wording
 from kinrec.jit import kernel
 from kinrec.measures.definition import formula
@@ -19,14 +19,13 @@ from kinrec.measures.item_measures import TextMeasure
 from kinrec.measures.text import log_tf
 from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
 from kinrec.neighbours.indexes import Indexes, Spend
-from kinrec.neighbours.product import Product, multiply
 from kinrec.neighbours.select import keep_best
 from kinrec.neighbours.text_index import Reading, TextIndex
 from kinrec.neighbours.text_model import TextModel
 from kinrec.ranking.weighted_sum import Evidence
 
 # A query keeps its weightiest terms, within these limits.
-MOST_TERMS, MOST_CELLS = 256, 100_000
+MOST_TERMS, MOST_CELLS = 256, 30_000
 _FEWEST_DOCUMENTS = 10  # or no term could be both shared and rare
 _MEASURE, _NO_MODEL = TextMeasure(log_tf, wording=Wording(stems=True)), TextModel()
 
@@ -55,16 +54,13 @@ class Resemblance:
         count = _cold_sums(terms, weights, postings.arrays, raters, enough, excluded, scratch)
         return scratch.found[:count], scratch.scores[:count]
 
-    def by_item(self) -> Evidence:
-        """The same sum with a row for each of `items`, for explanations."""
-        postings = self._index.postings
-        lengths, terms, weights = self._index.vectors.take(self.items).packed()
-        idfs = np.log(self._documents / postings.take(terms).lengths())
-        weights *= idfs * np.isin(terms, self.evidence.sources)
-        queries, own = SparseRows.from_packed(lengths, terms, weights), np.full(len(lengths), -1)
-        sums = np.zeros((1, len(self._index.vectors)), np.float32)
-        cosines = multiply(Product(queries.arrays, postings.arrays, own, sums))
-        return Evidence(np.arange(len(lengths), dtype=np.uint32), self._scales, cosines)
+    def by_item(self, targets: Indices, factors: Floats) -> Evidence:
+        """The same sum with a row for each of `items`, for explanations: of `targets` alone."""
+        terms, _, postings = self.evidence
+        arrays, count = (self._index.vectors.arrays, postings.arrays), len(self.items)
+        scratch = scratch_for(len(postings))
+        cosines = _cosines(*arrays, self._documents, terms, self.items, targets, factors, scratch)
+        return Evidence(np.arange(count, dtype=np.uint32), self._scales, SparseRows(cosines))
 
 
 @formula
@@ -123,3 +119,40 @@ def _query(
     while count > 1 and cells_in(postings, terms[:count]) > MOST_CELLS:
         count = keep_best(terms, weights[:count], count * 3 // 4, keys)
     return terms[:count].copy(), weights[:count].copy()
+
+
+@kernel
+def _cosines(
+    vectors: Rows,
+    postings: Rows,
+    documents: int,
+    terms: Indices,
+    items: Indices,
+    targets: Indices,
+    factors: Floats,
+    scratch: Scratch,
+) -> Rows:
+    """Over the query's `terms`: a row for each of `items`, with a cell for each target."""
+    width, (spans, columns, values) = len(targets), vectors
+    cells = np.empty(len(items) * width, np.uint32), np.empty(len(items) * width, np.float32)
+    cosines = Rows(np.empty((len(items), 3), np.int64), *cells)
+    is_used, by_term = scratch.support, scratch.sums
+    for term in terms:
+        is_used[term] = 1
+    for place, target in enumerate(targets):
+        for cell in range(spans[target, START], spans[target, END]):
+            term = columns[cell]
+            frequency = postings.spans[term, END] - postings.spans[term, START]
+            by_term[term] = is_used[term] * values[cell] * log(documents / frequency)
+        for step, item in enumerate(items):
+            total, at = 0.0, step * width + place
+            for cell in range(spans[item, START], spans[item, END]):
+                total += values[cell] * by_term[columns[cell]]
+            cosines.columns[at], cosines.values[at] = target, total * factors[place]
+        for cell in range(spans[target, START], spans[target, END]):
+            by_term[columns[cell]] = 0
+    for term in terms:
+        is_used[term] = 0
+    for step, span in enumerate(cosines.spans):
+        span[START], span[END], span[LIMIT] = step * width, (step + 1) * width, (step + 1) * width
+    return cosines

@@ -15,7 +15,7 @@ from kinrec.neighbours.specs import spec_for
 from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.ranking.blend import Blend
 from kinrec.ranking.charts import WindowChart, from_top
-from kinrec.ranking.content import Resemblance, content_index
+from kinrec.ranking.content import Resemblance, coldness, content_index
 from kinrec.ranking.explanation import largest_terms
 from kinrec.ranking.recipe import Recipe
 from kinrec.ranking.sieve import Sieve
@@ -71,6 +71,6 @@ def _warm_up_links_and_text() -> None:
     index = content_index(state, state.indexes, DEFAULT_LANGUAGE)
     resemblance = Resemblance(index, 3, rows, np.ones(1, np.float32))
     resemblance.of_cold(state.matrix.raters, 1, rows)
-    resemblance.by_item()
+    resemblance.by_item(rows, coldness(state.matrix.raters[rows], 1))
     for space in (LSA, LDA):
         space.place(index.vectors.arrays, np.ones((1, 1), np.float32))

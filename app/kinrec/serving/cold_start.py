@@ -1,7 +1,7 @@
 """Lists for items that ratings say nothing about yet."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from math import ceil
 
@@ -14,14 +14,14 @@ from kinrec.ranking.blend import Part
 from kinrec.ranking.content import Resemblance, coldness, content_index
 from kinrec.ranking.selection import SPARES, Cap, Source
 from kinrec.ranking.sieve import Sieve
-from kinrec.ranking.weighted_sum import Ranked
+from kinrec.ranking.weighted_sum import NOTHING, Ranked
 from kinrec.serving.context import Context
 from kinrec.serving.listing import CONTENT, POPULAR, Listing, Run
 from kinrec.serving.person import Person
 from kinrec.serving.queries import RecommendQuery
 
 MOST_LIKES = 50  # a taste is judged by this many items: the best rated, and of those the latest
-_WORK_PER_TERM = 40
+_WORK_PER_TERM, _WORK_PER_PAIR = 40, 200
 _LONGEST_WAIT = 500_000_000  # in ratings visited: reading some 20,000 items
 _ROUNDING = 1e-9
 
@@ -70,11 +70,9 @@ def content_neighbours(
 class Exploration:
     """Gives a share of one person's list to cold items that resemble what they liked."""
 
-    def __init__(
-        self, context: Context, listing: Listing, resemblance: Resemblance, share: float
-    ) -> None:
+    def __init__(self, context: Context, listing: Listing, person: Person, share: float) -> None:
         self._context, self._listing = context, listing
-        self._resemblance, self.share = resemblance, share
+        self._person, self.share = person, share
 
     @classmethod
     def wanted(
@@ -86,12 +84,11 @@ class Exploration:
             return None
         default = 0 if query.measure else context.settings.explore
         share = default if query.explore is None else query.explore
-        if not share:
-            return None
-        found = _resemblance(context, listing, *_favourites(person, context.state.matrix))
-        return cls(context, listing, found, share) if found else None
+        return cls(context, listing, person, share) if share else None
 
     def cold(self, sieve: Sieve, excluded: Indices, n: int) -> Ranked:
+        if not self._resemblance:
+            return NOTHING
         state, evidence = self._context.state, self._resemblance.evidence
         items, cells = state.matrix.items, cells_in(evidence.matrix.arrays, evidence.sources)
         self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
@@ -123,16 +120,19 @@ class Exploration:
                 cap.take(row)
         return _as_runs(chosen)
 
-    def parts(self) -> tuple[Part, ...]:
-        sources, _, postings = self._resemblance.evidence
-        items = self._resemblance.items
-        self._context.budget.spend(len(items) * cells_in(postings.arrays, sources))
-        evidence = self._resemblance.by_item()
-        _, rows, cosines = evidence.matrix.arrays
-        cosines *= coldness(
-            self._context.state.matrix.raters[rows], self._context.settings.min_support
-        )
-        return (Part("item", items, evidence),)
+    def parts(self, rows: Indices) -> tuple[Part, ...]:
+        """What explains the scores of these cold items."""
+        context, resemblance = self._context, self._resemblance
+        assert resemblance
+        context.budget.spend(len(rows) * len(resemblance.items) * _WORK_PER_PAIR)
+        factors = coldness(context.state.matrix.raters[rows], context.settings.min_support)
+        return (Part("item", resemblance.items, resemblance.by_item(rows, factors)),)
+
+    @cached_property
+    def _resemblance(self) -> Resemblance | None:
+        """Not before a place is due: a full list of five has none."""
+        favourites = _favourites(self._person, self._context.state.matrix)
+        return _resemblance(self._context, self._listing, *favourites)
 
     def _next_best(
         self,

@@ -37,8 +37,11 @@ class Recommending:
                 listing.from_evidence, scoring.evidence, eligible=scoring.eligible
             )
         self.exploration = Exploration.wanted(context, listing, person, query)
-        self.stale = scoring.stale or listing.stale
         self._explains = query.explain
+
+    @property
+    def stale(self) -> bool:
+        return self.scoring.stale or self.listing.stale
 
     def select(self, n: int) -> list[Run]:
         if self.exploration:
@@ -46,11 +49,12 @@ class Recommending:
         return self.listing.select(self.listing.with_fallback(self.source), n)
 
     def entries(self, runs: list[Run]) -> list[Answer]:
-        scorings, entries = {NEIGHBOURS: self.scoring}, []
-        if self.exploration and self._explains:
-            scorings[CONTENT] = Scoring(CONTENT, "item", parts=self.exploration.parts())
+        entries = []
         for name, run in runs:
-            entries += self.listing.entries(name, run, scorings.get(name))
+            scoring = self.scoring if name == NEIGHBOURS else None
+            if name == CONTENT and self.exploration and self._explains:
+                scoring = Scoring(CONTENT, "item", parts=self.exploration.parts(run.rows))
+            entries += self.listing.entries(name, run, scoring)
         return entries
 
 
