@@ -61,6 +61,13 @@ def scratch_for(targets: int, width: int = 1) -> Scratch:
 
 
 @borrowing_kernel
+def mark(marks: Indices, targets: Indices, value: int) -> None:
+    """For a set of targets in `scratch.support`, which must be left all zero again."""
+    for target in targets:
+        marks[target] = value
+
+
+@borrowing_kernel
 def is_light(sources: Indices, matrix: Rows, targets: int) -> bool:
     """Whether listing the targets that the sources touch is cheaper than a scan of them all."""
     return 2 * cells_in(matrix, sources) < targets

@@ -13,11 +13,9 @@ from kinrec.data.facts import Condition
 from kinrec.data.matrix import RatingMatrix
 from kinrec.data.sparse import END, START, Rows
 from kinrec.jit import kernel
-from kinrec.ranking.sieve import ANY_TIME, Sieve, among
+from kinrec.ranking.sieve import ANY_TIME, Sieve
 from kinrec.ranking.weighted_sum import Ranked
 
-# A filter that passes one item in this many is served from the top of the order.
-_LOOK_AHEAD = 32
 _REMEMBERED = 128
 # Beyond this many ratings, a window's chart is reused for a while even if there have been writes.
 _LARGE, _REUSE_SECONDS = 500_000, 5
@@ -103,23 +101,20 @@ def _remember(memory: dict[Any, Any], key: object, value: object) -> None:
     memory[key] = value
 
 
-def from_top(chart: Chart, sieve: Sieve, excluded: Indices, n: int) -> tuple[Ranked, bool]:
-    """The best n near the top of the chart, and whether nothing further down could add to them."""
-    depth = len(excluded) + (n if sieve.is_open else n * _LOOK_AHEAD)
-    rows, scores = chart.top(depth)
-    is_excluded = among(rows, excluded, len(sieve.shelf.facts.spans))
-    allowed = np.flatnonzero(sieve.passes(rows) & (scores > 0) & ~is_excluded)[:n]
-    return Ranked(rows[allowed], scores[allowed]), len(rows) < depth
-
-
 def from_pool(
-    chart: Chart, pool: Indices, sieve: Sieve, n: int, tie_keys: Integers, with_unliked: bool
+    chart: Chart,
+    pool: Indices,
+    sieve: Sieve,
+    excluded: Indices,
+    n: int,
+    tie_keys: Integers,
+    with_unliked: bool,
 ) -> Ranked:
     """The best n of `pool`. `with_unliked` puts described items that nobody liked at the end."""
     scores = chart.scores_of(pool)
     if with_unliked:
         scores[(scores == 0) & sieve.shelf.described[pool]] = np.finfo(np.float32).tiny
-    rows, _ = sieve.best(pool.copy(), scores, n, tie_keys)
+    rows, _ = sieve.best(Ranked(pool, scores), excluded, n, tie_keys)
     return Ranked(rows, chart.scores_of(rows))
 
 

@@ -17,12 +17,12 @@ from kinrec.jit import kernel
 from kinrec.measures.definition import formula
 from kinrec.measures.item_measures import TextMeasure
 from kinrec.measures.text import log_tf
-from kinrec.neighbours.accumulate import Scratch, accumulate, scratch_for
+from kinrec.neighbours.accumulate import Scratch, accumulate, mark, scratch_for
 from kinrec.neighbours.indexes import Indexes, Spend
 from kinrec.neighbours.select import keep_best
 from kinrec.neighbours.text_index import Reading, TextIndex
 from kinrec.neighbours.text_model import TextModel
-from kinrec.ranking.weighted_sum import Evidence
+from kinrec.ranking.weighted_sum import Evidence, Ranked
 
 # A query keeps its weightiest terms, within these limits.
 MOST_TERMS, MOST_CELLS = 256, 30_000
@@ -47,12 +47,12 @@ class Resemblance:
         terms, sums = _query(*arrays, self._documents, items, self._scales, keys, scratch)
         self.evidence = Evidence(terms, sums, index.postings)
 
-    def of_cold(self, raters: Integers, enough: int, excluded: Indices) -> tuple[Indices, Scores]:
-        """The items that it reaches, and their scores times `coldness`, in scratch memory."""
+    def of_cold(self, raters: Integers, enough: int) -> Ranked:
+        """The candidates, with their scores times `coldness`, in scratch memory."""
         terms, weights, postings = self.evidence
         scratch = scratch_for(len(raters))
-        count = _cold_sums(terms, weights, postings.arrays, raters, enough, excluded, scratch)
-        return scratch.found[:count], scratch.scores[:count]
+        count = _cold_sums(terms, weights, postings.arrays, raters, enough, scratch)
+        return Ranked(scratch.found[:count], scratch.scores[:count])
 
     def by_item(self, targets: Indices, factors: Floats) -> Evidence:
         """The same sum with a row for each of `items`, for explanations: of `targets` alone."""
@@ -76,19 +76,14 @@ def _cold_sums(
     postings: Rows,
     raters: Integers,
     enough: int,
-    excluded: Indices,
     scratch: Scratch,
 ) -> int:
     count = accumulate(terms, weights, postings, len(raters), 1, scratch)
-    found, is_excluded, kept = scratch.found, scratch.support, np.uint64(0)
-    for item in excluded:
-        is_excluded[item] = 1
+    found, kept = scratch.found, np.uint64(0)
     for step in range(count):
         item = found[kept] = found[step]
         scratch.scores[kept] = scratch.found_sums[step] * coldness(raters[item], enough)
-        kept += np.uint64((raters[item] < enough) & (is_excluded[item] == 0))
-    for item in excluded:
-        is_excluded[item] = 0
+        kept += np.uint64(raters[item] < enough)
     return np.int64(kept)  # type: ignore[return-value]
 
 
@@ -137,8 +132,7 @@ def _cosines(
     cells = np.empty(len(items) * width, np.uint32), np.empty(len(items) * width, np.float32)
     cosines = Rows(np.empty((len(items), 3), np.int64), *cells)
     is_used, by_term = scratch.support, scratch.sums
-    for term in terms:
-        is_used[term] = 1
+    mark(is_used, terms, 1)
     for place, target in enumerate(targets):
         for cell in range(spans[target, START], spans[target, END]):
             term = columns[cell]
@@ -151,8 +145,7 @@ def _cosines(
             cosines.columns[at], cosines.values[at] = target, total * factors[place]
         for cell in range(spans[target, START], spans[target, END]):
             by_term[columns[cell]] = 0
-    for term in terms:
-        is_used[term] = 0
+    mark(is_used, terms, 0)
     for step, span in enumerate(cosines.spans):
         span[START], span[END], span[LIMIT] = step * width, (step + 1) * width, (step + 1) * width
     return cosines

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.arrays import Indices, Integers, Scores
-from kinrec.jit import borrowing_kernel
+from kinrec.jit import borrowing_kernel, kernel
 
 
 class Podium(NamedTuple):
@@ -17,6 +17,12 @@ class Podium(NamedTuple):
     rows: Indices
     scores: Scores
     tie_keys: Integers  # by row
+
+
+@kernel
+def new_podium(places: int, tie_keys: Integers) -> Podium:
+    size = max(places, 1)
+    return Podium(np.zeros(size, np.uint32), np.zeros(size, np.float32), tie_keys)
 
 
 @borrowing_kernel
@@ -40,9 +46,9 @@ def replace_worst(podium: Podium, row: np.uint32, score: np.float32, size: int) 
     rows[place], scores[place] = row, score
 
 
-@borrowing_kernel
-def put_in_order(podium: Podium) -> int:
-    """Best first. Returns how many places are taken."""
+@kernel
+def winners(podium: Podium, most: int) -> tuple[Indices, Scores]:
+    """Best first."""
     rows, scores = podium.rows, podium.scores
     for last in range(len(rows) - 1, 0, -1):
         row, score = rows[last], scores[last]
@@ -51,4 +57,4 @@ def put_in_order(podium: Podium) -> int:
     taken = 0
     for score in scores:
         taken += score > 0
-    return taken
+    return rows[: min(taken, most)], scores[: min(taken, most)]

@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinrec.data.arrays import Indices, Mask, Scores
+from kinrec.data.arrays import Indices, Integers, Mask, Scores
 from kinrec.data.catalogue import Shelf
 from kinrec.data.facts import Condition, as_tests
 from kinrec.jit import kernel
-from kinrec.neighbours.accumulate import scratch_for
-from kinrec.neighbours.select import keep_best
+from kinrec.neighbours.accumulate import mark, scratch_for
 from kinrec.ranking.admission import Criteria, admits
+from kinrec.ranking.podium import beats, new_podium, replace_worst, winners
 from kinrec.ranking.weighted_sum import NOTHING, Ranked
 
 ANY_TIME = np.nan  # no comparison with it holds, so nothing counts as closed
@@ -47,29 +46,29 @@ class Sieve:
     def passes(self, rows: Indices) -> Mask:
         return _passes(rows, self.criteria)
 
-    def best(self, rows: Indices, scores: Scores, n: int, tie_keys: NDArray[np.int64]) -> Ranked:
-        """Of those that pass and score above 0. Reorders `rows` and `scores`."""
-        if not self.is_open:
-            scores *= self.passes(rows)
-        count = keep_best(rows, scores, n, tie_keys)
-        return Ranked.in_order(rows[:count], scores[:count], tie_keys)
-
-
-def among(rows: Indices, others: Indices, size: int) -> Mask:
-    """`np.isin` for rows below `size`, without its sorting."""
-    return _among(rows, others, scratch_for(size).support)
+    def best(self, candidates: Ranked, excluded: Indices, n: int, tie_keys: Integers) -> Ranked:
+        """Of the candidates, in any order, that pass and score above 0."""
+        marks = scratch_for(len(tie_keys)).support
+        return Ranked._make(_best(*candidates, excluded, marks, n, tie_keys, self.criteria))
 
 
 @kernel
-def _among(rows: Indices, others: Indices, marks: Indices) -> Mask:
-    found = np.empty(len(rows), np.bool_)
-    for other in others:
-        marks[other] = 1
+def _best(
+    rows: Indices,
+    scores: Scores,
+    excluded: Indices,
+    is_excluded: Indices,
+    n: int,
+    tie_keys: Integers,
+    criteria: Criteria,
+) -> tuple[Indices, Scores]:
+    podium = new_podium(min(n, len(rows)), tie_keys)
+    mark(is_excluded, excluded, 1)
     for step, row in enumerate(rows):
-        found[step] = marks[row]
-    for other in others:
-        marks[other] = 0
-    return found
+        if beats(podium, row, scores[step], 0) and not is_excluded[row] and admits(criteria, row):
+            replace_worst(podium, row, scores[step], len(podium.rows))
+    mark(is_excluded, excluded, 0)
+    return winners(podium, n)
 
 
 @kernel

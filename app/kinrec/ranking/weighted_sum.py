@@ -10,10 +10,10 @@ from kinrec.data.matrix import COUNT, Side
 from kinrec.data.sparse import Rows, SparseRows
 from kinrec.jit import kernel
 from kinrec.measures.definition import PRODUCT
-from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
+from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, mark, scratch_for
 from kinrec.neighbours.simd import MASK_BITS, reaching
 from kinrec.ranking.admission import Criteria, admits
-from kinrec.ranking.podium import Podium, beats, put_in_order, replace_worst
+from kinrec.ranking.podium import beats, new_podium, replace_worst, winners
 
 _WHOLE = np.ones(1, np.float32)
 
@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
 
 
 class Ranked(NamedTuple):
-    """Best first."""
+    """Rows with their scores: best first, unless they are only candidates."""
 
     rows: Indices
     scores: Scores
@@ -86,11 +86,9 @@ def best_targets(
         scores[place], sums[place] = sums[place], 0
     scores[count : count + MASK_BITS] = 0
     is_excluded = scratch.support  # free here, and all zero
-    for target in excluded:
-        is_excluded[target] = 1
+    mark(is_excluded, excluded, 1)
 
-    size = max(min(n, count), 1)
-    podium = Podium(np.zeros(size, np.uint32), np.zeros(size, np.float32), tie_keys)
+    podium = new_podium(min(n, count), tie_keys)
     bits, floor = scores.view(np.int32), podium.scores.view(np.int32)  # they order as floats do
     for start in range(0, count, MASK_BITS):
         # One SIMD step passes over the scores below the podium, so only a few meet the filters.
@@ -102,9 +100,7 @@ def best_targets(
                 continue
             # A table that lags may still hold a target whose last rating is gone.
             if likes[target] > 0 and (criteria is None or admits(criteria, target)):
-                replace_worst(podium, target, scores[place], size)
+                replace_worst(podium, target, scores[place], len(podium.rows))
 
-    for target in excluded:
-        is_excluded[target] = 0
-    taken = min(put_in_order(podium), n)
-    return podium.rows[:taken], podium.scores[:taken]
+    mark(is_excluded, excluded, 0)
+    return winners(podium, n)

@@ -14,7 +14,7 @@ from kinrec.neighbours.repair import repair, repaired
 from kinrec.neighbours.specs import spec_for
 from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.ranking.blend import Blend
-from kinrec.ranking.charts import WindowChart, from_top
+from kinrec.ranking.charts import WindowChart
 from kinrec.ranking.content import Resemblance, coldness, content_index
 from kinrec.ranking.explanation import largest_terms
 from kinrec.ranking.recipe import Recipe
@@ -43,10 +43,11 @@ def warm_up() -> None:
     largest_terms(Evidence.of_row(table.lists, 0), NOTHING.rows, 1)
     state.catalogue.put(0, Item(categories=("a",)))
     chart = WindowChart(matrix, 0, 1, trending=False)
-    from_top(chart, Sieve(state.shelf, 0.0), NOTHING.rows, 1)
+    sieve = Sieve(state.shelf, 0.0)
+    sieve.passes(sieve.best(chart.top(1), NOTHING.rows, 1, matrix.items.index.tie_keys).rows)
     state.popular.best(1, NOTHING.rows)
     evidence = Evidence.of_row(matrix.users.liked, 0)
-    rank(evidence, matrix.items, NOTHING.rows, 1, criteria=Sieve(state.shelf, 0.0).criteria)
+    rank(evidence, matrix.items, NOTHING.rows, 1, criteria=sieve.criteria)
     Blend(
         Recipe.of(table.spec), Taste.of_user(matrix, 0), lambda _: evidence, matrix, state.popular
     )
@@ -70,7 +71,7 @@ def _warm_up_links_and_text() -> None:
     repair(table, scorer)
     index = content_index(state, state.indexes, DEFAULT_LANGUAGE)
     resemblance = Resemblance(index, 3, rows, np.ones(1, np.float32))
-    resemblance.of_cold(state.matrix.raters, 1, rows)
+    resemblance.of_cold(state.matrix.raters, 1)
     resemblance.by_item(rows, coldness(state.matrix.raters[rows], 1))
     for space in (LSA, LDA):
         space.place(index.vectors.arrays, np.ones((1, 1), np.float32))

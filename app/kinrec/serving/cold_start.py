@@ -93,8 +93,8 @@ class Exploration:
         items, cells = state.matrix.items, cells_in(evidence.matrix.arrays, evidence.sources)
         self._context.budget.spend(cells + sieve.cost(min(cells, len(items))))
         enough = self._context.settings.min_support
-        rows, scores = self._resemblance.of_cold(state.matrix.raters, enough, excluded)
-        return sieve.best(rows, scores, n, items.index.tie_keys)
+        candidates = self._resemblance.of_cold(state.matrix.raters, enough)
+        return sieve.best(candidates, excluded, n, items.index.tie_keys)
 
     def select(self, main: Source | None, n: int) -> list[Run]:
         """The first n of the list. A longer one begins the same, so pages fit together.

@@ -8,9 +8,9 @@ import numpy as np
 
 from kinrec.data.arrays import Floats, Indices
 from kinrec.data.sparse import cells_in
-from kinrec.ranking.charts import Chart, from_pool, from_top
+from kinrec.ranking.charts import Chart, from_pool
 from kinrec.ranking.selection import Cap, Source, select
-from kinrec.ranking.sieve import Sieve, among
+from kinrec.ranking.sieve import Sieve
 from kinrec.ranking.weighted_sum import Evidence, Ranked, rank
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.explaining import explain
@@ -20,6 +20,8 @@ from kinrec.serving.scoring import Scoring
 NEIGHBOURS, CONTENT, POPULAR = "neighbours", "content", "popular"
 WORK_PER_ENTRY = 1000  # building and encoding it, in ratings visited
 _WORK_PER_ID = 200
+# A filter that passes one item in this many is served from the top of a chart at the first try.
+_LOOK_AHEAD = 32
 
 Run = tuple[str, Ranked]  # entries in a row from one source
 
@@ -109,15 +111,26 @@ class Listing:
         self, chart: Chart, with_unliked: bool, sieve: Sieve, excluded: Indices, n: int
     ) -> Ranked:
         """`with_unliked` goes on, after the chart, to the rest of the catalogue."""
-        spend, pool = self._context.budget.spend, sieve.only
+        spend, keys, pool = self._context.budget.spend, self._items.index.tie_keys, sieve.only
+        goes_on = with_unliked and self._state.catalogue.items
+
+        def from_top(look_ahead: int) -> Ranked | None:
+            """None if entries further down could add to it."""
+            depth = len(excluded) + n * look_ahead
+            spend(sieve.cost(depth))
+            top = chart.top(depth)
+            found = sieve.best(top, excluded, n, keys)
+            return (
+                found if len(found.rows) == n or not (len(top.rows) == depth or goes_on) else None
+            )
+
         if pool is None:
-            spend(sieve.cost(len(excluded) + n) * 32)
-            found, is_whole = from_top(chart, sieve, excluded, n)
-            if len(found.rows) == n or (
-                is_whole and not (with_unliked and self._state.catalogue.items)
-            ):
+            if found := from_top(1 if sieve.is_open else _LOOK_AHEAD):
                 return found
             pool = self._state.charts.matching(sieve, spend)
+            # Three times as far as this filter should need, unless its own items are fewer.
+            look_ahead = 3 * len(keys) // max(len(pool), 1)
+            if n * look_ahead < len(pool) and (found := from_top(look_ahead)):
+                return found
         spend(sieve.cost(len(pool)))
-        pool = pool[~among(pool, excluded, len(self._items))]
-        return from_pool(chart, pool, sieve, n, self._items.index.tie_keys, with_unliked)
+        return from_pool(chart, pool, sieve, excluded, n, keys, with_unliked)
