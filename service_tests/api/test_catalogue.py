@@ -26,14 +26,24 @@ def test_put_replaces_and_patch_merges(server):
     assert server.get("/items/a/b c") == BLANK | {"item": "a/b c", "available_from": 86_400}
 
 
-def test_what_is_read_can_be_put_back(server):
-    entry = {"title": "Map", "available_until": 1_900_000_000.5, "properties": {"price": 2}}
+@pytest.mark.parametrize("until", [1_900_000_000.5, "9999-12-31", "9999-12-31T23:59:59.999999"])
+def test_what_is_read_can_be_put_back(server, until):
+    entry = {"title": "Map", "available_until": until, "properties": {"price": 2}}
     server.http.put("/items/map", json=entry)
     read = server.get("/items/map")
     assert server.http.put("/items/map", json=read).is_success
     assert server.http.post("/items", json=[read]).is_success
     assert server.get("/items/map") == read
     assert "differs" in server.http.put("/items/atlas", json=read).json()["detail"]
+
+
+def test_the_end_of_time_survives_an_export(server, module_deployment):
+    server.http.put("/items/ever", json={"available_until": "9999-12-31T23:59:59.999999"})
+    read = server.get("/items/ever")
+    exported = module_deployment.run("export", "--kind", "items").stdout
+    server.http.put("/items/ever", json={})
+    module_deployment.run("import", "--kind", "items", "-", stdin=exported)
+    assert server.get("/items/ever") == read
 
 
 @pytest.mark.parametrize(

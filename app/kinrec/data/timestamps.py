@@ -7,8 +7,10 @@ from typing import Literal
 DateOrder = Literal["day-first", "month-first", "year-first"]
 
 # The size of a Unix time tells its unit. Each entry is (below this, microseconds per unit), for
-# seconds, milli-, micro- and nanoseconds; the coarser unit wins until the year 5138.
-UNIX_UNITS = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (1e19, 1e-3))
+# seconds, milli-, micro- and nanoseconds; the coarser unit wins to the end of the year 9999, whose
+# last day often stands for "never". As a float, its last microsecond is a whole second.
+_END = 253_402_300_801.0
+UNIX_UNITS = ((_END, 1e6), (_END * 1e3, 1e3), (_END * 1e6, 1.0), (1e19, 1e-3))
 # Whole numbers in these ranges are tried as 20240131 and 20240131235959 first.
 COMPACT_DATES = ((1900_01_01, 2100_00_00), (1900_01_01_000000, 2100_00_00_000000))
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -16,7 +18,7 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
-_LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _MAX_LENGTH = 100
 _NUMBER = re.compile(NUMBER)
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -43,7 +45,7 @@ def parse_timestamp(value: str | int | float, order: DateOrder | None = None) ->
     except ValueError:
         moment = _from_spelling(text, order)
     microseconds = _microseconds(moment)
-    if not _EARLIEST <= microseconds <= _LATEST:
+    if not _EARLIEST <= microseconds <= LATEST:
         raise ValueError(f"{text!r} is outside the years 1 to 9999")
     return microseconds
 
@@ -86,7 +88,7 @@ def _from_number(number: float) -> int:
         if abs(number) < limit:
             microseconds = round(float(number) * scale)
             if microseconds >= _EARLIEST:
-                return microseconds
+                return min(microseconds, LATEST)
     raise ValueError("a number of that size is out of range for a Unix time")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from kinrec.data.item import Item
+from kinrec.data.timestamps import LATEST
 from kinrec.files.export import BATCH_ROWS, exporting, with_iso_dates, write_batches, write_lines
 from kinrec.files.formula_guard import MARKER_COLUMN, guarded_columns, marks
 from kinrec.files.item_columns import VERBATIM_COLUMN
@@ -81,4 +82,4 @@ def _json(value: object) -> str:
 
 
 def _microseconds(seconds: float | None) -> int | None:
-    return None if seconds is None else timedelta(seconds=seconds) // _MICROSECOND
+    return None if seconds is None else min(timedelta(seconds=seconds) // _MICROSECOND, LATEST)
