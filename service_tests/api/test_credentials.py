@@ -194,12 +194,16 @@ def test_only_the_key_learns_where_redis_is(deployment):
 @pytest.mark.parametrize("query", ["fresh=true", "weight_measure=cosine", "n=1001", "offset=5000"])
 def test_a_browser_cannot_start_heavy_work(shop, query):
     assert call(shop, signed("ann"), "GET /recommend/ann", query).status_code == 403
+    assert call(shop, PUBLISHABLE, "POST /recommend", query, {"ratings": []}).status_code == 403
 
 
 def test_a_browser_cannot_start_a_build(shop):
     response = call(shop, signed("ann"), "GET /recommend/ann", "measure=cosine&method=item")
     assert response.status_code == 409
     assert "cosine" not in shop.http.get("/status").text
+    for query in ("measure=cc_pearson", "measure=bm25"):
+        assert call(shop, PUBLISHABLE, "GET /similar/tent", query).status_code == 409
+        assert call(shop, KEY, "GET /similar/tent", query).status_code == 200
 
 
 @pytest.mark.parametrize(("origin", "allowed"), [(SHOP, SHOP), (SHOP + ".other.example", None)])

@@ -163,6 +163,18 @@ def test_a_batch_and_an_export_give_each_user_s_own_list(shop, module_deployment
     assert [row[2] for row in rows if row[0] == "u3"] == [e["item"] for e in results[0]["items"]]
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [("/recommend", {"ratings": [{"item": "i1"}]}), ("/recommendations", {"users": ["u3"]})],
+)
+def test_a_post_takes_options_from_its_url_too(shop, path, body):
+    options = {"n": 3, "category": ["rare"], "explain": True}
+    in_body = shop.http.post(path, json=body | options).json()
+    assert shop.http.post(path, json=body, params=options).json() == in_body
+    assert shop.http.post(path, json=body | {"n": 3}, params=options).json() == in_body
+    assert "n: " in shop.http.post(path, json=body | {"n": 4}, params=options).json()["detail"]
+
+
 @pytest.mark.parametrize("where", ["price", "<5", "price<cheap"])
 def test_a_malformed_comparison_is_explained(shop, where):
     response = shop.http.get("/popular", params={"where": where})

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from kinrec.data.vocabulary import Method, TextField
+from kinrec.errors import NeedsBuild
 from kinrec.neighbours.building import require_data
 from kinrec.neighbours.table import table_name
 from kinrec.replica.plan import default_spec
@@ -27,4 +28,6 @@ class Context(NamedTuple):
         table = self.state.tables.get(table_name(measure, method, field))
         spec = table.spec if table else default_spec(self.settings, measure, method, field)
         require_data(self.state, spec)
+        if self.from_browser and table is None and spec.item_measure:
+            raise NeedsBuild(measure, spec.field)  # its one row needs an index of all items
         return Neighbourhoods(self.state, self.budget, spec, table)

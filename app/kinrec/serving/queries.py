@@ -1,12 +1,13 @@
 """What a request for a list can ask. Descriptions appear in /docs."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from kinrec.data.facts import Condition, has_label, parse_comparison
 from kinrec.data.vocabulary import Method, TextField
+from kinrec.errors import InvalidInput
 from kinrec.serving.fields import Comparison, Duration, JsonId, MeasureName, Moment, TextId
 
 MAX_N = 1_000_000
@@ -101,6 +102,15 @@ class RecommendQuery(ItemsQuery):
         "By default KINREC_EXPLORE (0.1), or 0 if the request names a measure.",
     )
     include_seen: bool = Field(False, description="Allow items that the user has liked before.")
+
+    def joined(self, in_url: "RecommendQuery") -> Self:
+        """A body's options, with those that its URL gives."""
+        if not (names := in_url.model_fields_set):
+            return self
+        for name in sorted(names & self.model_fields_set):
+            if getattr(self, name) != getattr(in_url, name):
+                raise InvalidInput(f"{name}: the URL and the body give different values")
+        return self.model_copy(update={name: getattr(in_url, name) for name in names})
 
 
 class WhyQuery(RecommendQuery):

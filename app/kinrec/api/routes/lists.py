@@ -16,6 +16,7 @@ from kinrec.serving.writes import Writes
 
 TOKEN, PUBLISHABLE = Credential.TOKEN, Credential.PUBLISHABLE
 
+_Options = Annotated[queries.RecommendQuery, Query()]
 _BY_USERS = "method=user could show one user's history, so it needs the API key"
 _BASKET = examples(basket={"ratings": [{"item": "tent"}, {"item": "compass"}], "n": 3})
 _BATCH = examples(two={"users": ["camper-1", "baker-1"], "n": 3})
@@ -31,17 +32,18 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
             raise Forbidden(_BY_USERS)
 
     @route("GET /recommend/{user}", responses.Recommendations, TOKEN, fails=(409,))
-    async def recommend(
-        user: User, query: Annotated[queries.RecommendQuery, Query()], caller: Caller
-    ) -> Answer:
+    async def recommend(user: User, query: _Options, caller: Caller) -> Answer:
         """Items for the user, best first. An unknown user gets popular items."""
         if browser := caller.is_browser:
             require_own_list(caller, user, query)
         return await service.answer(lambda context: lists.recommend(context, user, query), browser)
 
     @route("POST /recommend", responses.Recommendations, TOKEN, PUBLISHABLE, fails=(409,))
-    async def recommend_to_a_visitor(body: Annotated[Basket, _BASKET], caller: Caller) -> Answer:
+    async def recommend_to_a_visitor(
+        body: Annotated[Basket, _BASKET], query: _Options, caller: Caller
+    ) -> Answer:
         """Items that go with a basket or a session. Nothing is stored."""
+        body = body.joined(query)
         caller.require_light(body)
         caller.require_few(body.ratings)
         if caller.is_browser and body.method == "user":
@@ -53,8 +55,9 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
         )
 
     @route("POST /recommendations", responses.BatchRecommendations, fails=(409,))
-    async def recommend_to_many(body: Annotated[Batch, _BATCH]) -> Answer:
+    async def recommend_to_many(body: Annotated[Batch, _BATCH], query: _Options) -> Answer:
         """Each user's recommendations, in the order of `users`."""
+        body = body.joined(query)
         if len(body.users) * body.n > queries.MAX_N:
             raise InvalidInput(f"n: all lists together may have {queries.MAX_N:,} entries")
         return await service.answer(lambda c: lists.recommend_to_many(c, body.users, body))
@@ -73,7 +76,7 @@ def add_routes(app: FastAPI, service: Service, writes: Writes) -> None:
     ) -> Answer:
         """The items most like this one."""
         caller.require_light(query)
-        return await service.answer(lambda context: lists.similar(context, item, query))
+        return await service.answer(lambda c: lists.similar(c, item, query), caller.is_browser)
 
     @route("GET /neighbours/{user}", responses.Neighbours)
     async def neighbours(user: User, query: Annotated[queries.NeighboursQuery, Query()]) -> Answer:
