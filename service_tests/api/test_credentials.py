@@ -6,6 +6,8 @@ import httpx
 import jwt
 import pytest
 
+from service_tests.support.processes import wait_for
+
 from service_tests.support.processes import free_port
 
 KEY, PUBLISHABLE, SECRET, SHOP = "back-end-key", "public-key", "s" * 32, "https://shop.example"
@@ -66,6 +68,7 @@ def shop(server):
     server.rate(*((user, item) for user in ("bob", "cat") for item in ("tent", "stove")))
     server.rate(("ann", "tent"), ("bob", "diary"), ("bob", "lock"))
     server.http.put("/items/tent", json={"title": "Tent"})
+    wait_for(lambda: all(t["generation"] for t in server.get("/status")["tables"]), "the tables")
     return server
 
 

@@ -15,7 +15,7 @@ from kinrec.settings import Settings
 
 _logger = logging.getLogger(__name__)
 
-_FIRST_BUILD_POLLS, _POLL_SECONDS = 60, 0.05
+_FIRST_BUILD_POLLS, _POLL_SECONDS = 200, 0.05
 _PREPARE_SECONDS = 1
 
 
