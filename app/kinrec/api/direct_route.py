@@ -15,7 +15,7 @@ import msgspec
 from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
@@ -59,7 +59,7 @@ class DirectRoute(APIRoute):
                 read = self._query if len(text) > _LONGEST_CACHED_QUERY else self._cached_query
                 arguments["query"] = read(text)
             if self._body:
-                arguments["body"] = await self._receive(Request(scope, receive), caller)
+                arguments["body"] = await self._receive(scope, receive, caller)
             answer = await self.endpoint(**arguments)
         except KinrecError as error:
             return await explain(error, scope[CALLER] != KEY_HOLDER)(scope, receive, send)
@@ -85,9 +85,9 @@ class DirectRoute(APIRoute):
             raise Forbidden(f"this route is not open to {name}")
         return caller
 
-    async def _receive(self, request: Request, caller: Identity) -> Any:
+    async def _receive(self, scope: Scope, receive: Receive, caller: Identity) -> Any:
         limit = BROWSER_BODY_BYTES if caller.is_browser else MAX_BODY_BYTES
-        content = await _receive_body(request, limit)
+        content = await _receive_body(scope, receive, limit)
         if len(content) > _LARGEST_BODY_ON_LOOP:
             return await asyncio.to_thread(self._read_body, content)
         return self._read_body(content)
@@ -134,18 +134,19 @@ class Shortcut:
         return self._app(scope, receive, send)
 
 
-async def _receive_body(request: Request, limit: int) -> bytes:
+async def _receive_body(scope: Scope, receive: Receive, limit: int) -> bytes:
     """FastAPI's own limit answers in plain text, and every error of ours is JSON."""
-    pieces, size = [], int(request.headers.get("content-length", 0))
-    if size <= limit:
-        size = 0
-        async for piece in request.stream():
-            pieces.append(piece)
-            if (size := size + len(piece)) > limit:
-                break
-    if size > limit:
-        raise TooLarge(f"the body is over {limit / 2**20:g} MiB: send smaller batches")
-    return b"".join(pieces)
+    announced = int(dict(scope["headers"]).get(b"content-length", 0))
+    content, goes_on = bytearray(), True
+    while max(announced, len(content)) <= limit:
+        if not goes_on:
+            return bytes(content)
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        content += message["body"]
+        goes_on = message["more_body"]
+    raise TooLarge(f"the body is over {limit / 2**20:g} MiB: send smaller batches")
 
 
 def _path_id(name: str, scope: Scope) -> Any:

@@ -1,5 +1,6 @@
 """Finding out who is calling."""
 
+from collections.abc import Awaitable
 from functools import lru_cache
 from hmac import compare_digest
 from urllib.parse import urlsplit
@@ -31,7 +32,7 @@ class Gate:
         self._publishable = (settings.publishable_key or "").encode()
         self._limit = RateLimit(settings.rate_limit)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["type"] == "http":
             headers = dict(scope["headers"])
             try:
@@ -39,8 +40,8 @@ class Gate:
             except Unauthorised as error:
                 scope[CALLER] = error
             except KinrecError as error:
-                return await explain(error)(scope, receive, send)
-        await self._app(scope, receive, send)
+                return explain(error)(scope, receive, send)
+        return self._app(scope, receive, send)
 
     def _identify(self, scope: Scope, headers: _Headers) -> Identity:
         if self._tokens is None:
@@ -71,7 +72,7 @@ def _require_local(headers: _Headers) -> None:
     embedded = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and (
         headers.get(b"sec-fetch-dest") != b"document"
     )
-    if embedded or headers.get(b"origin", b"http://" + host) != b"http://" + host:
+    if embedded or (b"origin" in headers and headers[b"origin"] != b"http://" + host):
         raise Forbidden("without KINREC_API_KEY, pages from other origins cannot call this service")
 
 

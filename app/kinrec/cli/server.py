@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from kinrec.api.app import create_app
 from kinrec.api.keys import check_exposure
+from kinrec.api.protocol import Protocol
 from kinrec.cli.logs import log_to_stderr
 from kinrec.cli.processes import end_with_parent, exit_cleanly_on_signals, refresher_beside
 from kinrec.cli.session import compile_kernels
@@ -61,6 +62,7 @@ def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            http=Protocol,
             ws="none",
             lifespan="on",
             log_config=None,

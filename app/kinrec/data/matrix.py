@@ -35,11 +35,11 @@ class Side:
     @property
     def changed_at(self) -> Integers:
         """Per row, the log position of the last change to its liked ratings."""
-        return self._changed_at[: len(self)]
+        return self._changed_at[: len(self.index.ids)]
 
     def summary(self, which: int) -> Floats:
         """Per row, the COUNT, SUM, SQUARES or HIGHEST of its liked ratings."""
-        return self._summary[which, : len(self)]
+        return self._summary[which, : len(self.index.ids)]
 
     def grow(self) -> None:
         """Make room for ids that were added to the index."""
@@ -86,7 +86,7 @@ class RatingMatrix:
 
     def seen(self, user: int, liked: Indices) -> Indices:
         """The items that a user rated, given those that they liked, which are usually all."""
-        return liked if len(liked) == self.stored.lengths()[user] else self.stored.row(user)[0]
+        return liked if len(liked) == self.stored.length_of(user) else self.stored.row(user)[0]
 
     def sides(self, method: Method) -> tuple[Side, Side]:
         """The side whose rows `method` compares, and the side that they are compared over."""

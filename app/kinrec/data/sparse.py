@@ -145,9 +145,15 @@ def _copy_rows(source: Rows, target: Rows) -> None:
 
 @borrowing_kernel
 def cells_in(matrix: Rows, rows: Indices) -> int:
+    return cells_between(matrix.spans, rows)
+
+
+@borrowing_kernel
+def cells_between(spans: Integers, rows: Indices) -> int:
+    """The same, and quicker to call from Python."""
     cells = 0
     for row in rows:
-        cells += matrix.spans[row, END] - matrix.spans[row, START]
+        cells += spans[row, END] - spans[row, START]
     return cells
 
 

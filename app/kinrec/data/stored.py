@@ -44,6 +44,9 @@ class StoredRatings:
     def lengths(self) -> Integers:
         return self._lengths[: self._size]
 
+    def length_of(self, row: int) -> int:
+        return self._lengths.item(row)
+
     def rows_since(self, timestamp: int) -> Indices:
         """The rows that hold a later rating."""
         return np.flatnonzero(self._newest[: self._size] > timestamp).astype(np.uint32)

@@ -3,6 +3,7 @@
 import time
 
 from kinrec.replica.follower import Replica
+from kinrec.replica.heap import release_free_memory
 from kinrec.store.parts import RATINGS
 from kinrec.store.snapshots import encode_contents, encode_table
 
@@ -73,3 +74,4 @@ class Compactor:
             if erasing:
                 self._to_scrub = erased_at
             replica.catch_up()
+            release_free_memory()

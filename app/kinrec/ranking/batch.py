@@ -1,11 +1,13 @@
 """The weighted sum for many users in one call, by the kernel that serves one."""
 
+from typing import Any
+
 import numpy as np
 
 from kinrec.data.arrays import Floats, Integers
 from kinrec.data.sparse import END, START, Rows, SparseRows
 from kinrec.jit import kernel
-from kinrec.neighbours.accumulate import Scratch, scratch_for
+from kinrec.neighbours.accumulate import scratch_for
 from kinrec.ranking.weighted_sum import best_targets
 
 EMPTY = -1  # a place that nothing filled
@@ -21,19 +23,19 @@ def rank_each(
 ) -> Integers:
     """Per row of `sources`, which holds the evidence's weights, the n best targets in order."""
     lists = np.full((len(sources), n), EMPTY)
-    arrays, scratch = (sources.arrays, matrix.arrays, excluded.arrays), scratch_for(len(eligible))
-    _fill(*arrays, eligible, tie_keys, scratch, lists)
+    arrays = sources.arrays, tuple(matrix.arrays), excluded.arrays
+    _fill(*arrays, eligible, tie_keys, tuple(scratch_for(len(eligible))), lists)
     return lists
 
 
 @kernel
 def _fill(
     sources: Rows,
-    matrix: Rows,
+    matrix: tuple[Any, ...],
     excluded: Rows,
     eligible: Floats,
     tie_keys: Integers,
-    scratch: Scratch,
+    scratch: tuple[Any, ...],
     lists: Integers,
 ) -> None:
     for row in range(len(lists)):

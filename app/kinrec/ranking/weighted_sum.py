@@ -1,6 +1,6 @@
 """The weighted sum recommender: add up weighted rows, drop what may not be shown, keep the best."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -62,23 +62,26 @@ def rank(
     sources, weights, matrix = evidence
     likes = targets.summary(COUNT) if eligible is None else eligible
     keys, scratch = targets.index.tie_keys, scratch_for(len(likes))
-    return Ranked._make(
-        best_targets(sources, weights, matrix.arrays, likes, excluded, n, keys, scratch, criteria)
+    rows, scores = best_targets(
+        sources, weights, tuple(matrix.arrays), likes, excluded, n, keys, tuple(scratch), criteria
     )
+    return Ranked(rows, scores)
 
 
 @kernel
 def best_targets(
     sources: Indices,
     weights: Scores,
-    matrix: Rows,
+    arrays: tuple[Any, ...],
     likes: Floats,
     excluded: Indices,
     n: int,
     tie_keys: Integers,
-    scratch: Scratch,
+    memory: tuple[Any, ...],
     criteria: Criteria | None,
 ) -> tuple[Indices, Scores]:
+    """Takes plain tuples, since Numba is slow to recognise named ones at each call."""
+    matrix, scratch = Rows(*arrays), Scratch(*memory)
     light = is_light(sources, matrix, len(likes))
     listed = add_rows(sources, weights, matrix, PRODUCT, 1, light, scratch)
     count, sums, scores = listed if light else len(likes), scratch.sums, scratch.scores

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from kinrec.data.arrays import Floats, Indices
-from kinrec.data.sparse import cells_in
+from kinrec.data.sparse import cells_between
 from kinrec.ranking.charts import Chart, from_pool
 from kinrec.ranking.selection import Cap, Source, select
 from kinrec.ranking.sieve import Sieve
@@ -30,13 +30,14 @@ class Listing:
     def __init__(self, context: Context, query: ItemsQuery, barred: Indices) -> None:
         self._context, self._query = context, query
         self._state, self._items = context.state, context.state.matrix.items
-        find_all, only = self._items.index.find_all, query.only
-        if query.exclude or only:
+        only, allowed = query.only, None
+        if query.exclude or only is not None:
+            find_all = self._items.index.find_all
             context.budget.spend((len(query.exclude) + len(only or ())) * _WORK_PER_ID)
             barred = np.concatenate([barred, find_all(query.exclude)])
+            allowed = None if only is None else find_all(only)
         self.excluded = barred
         self.stale = False  # whether cold start had to be left out
-        allowed = None if only is None else find_all(only)
         self.sieve = Sieve(self._state.shelf, time.time(), query.conditions, allowed)
 
     def with_fallback(
@@ -100,7 +101,7 @@ class Listing:
         eligible: Floats | None = None,
     ) -> Ranked:
         """`eligible` is as for `rank`."""
-        items, cells = self._items, cells_in(evidence.matrix.arrays, evidence.sources)
+        items, cells = self._items, cells_between(evidence.matrix.arrays.spans, evidence.sources)
         if sieve.is_open:
             self._context.budget.spend(cells)
             return rank(evidence, items, excluded, n, eligible)
@@ -120,9 +121,8 @@ class Listing:
             spend(sieve.cost(depth))
             top = chart.top(depth)
             found = sieve.best(top, excluded, n, keys)
-            return (
-                found if len(found.rows) == n or not (len(top.rows) == depth or goes_on) else None
-            )
+            has_more = len(top.rows) == depth or goes_on
+            return None if len(found.rows) < n and has_more else found
 
         if pool is None:
             if found := from_top(1 if sieve.is_open else _LOOK_AHEAD):

@@ -24,6 +24,7 @@ class Neighbourhoods:
     def __init__(self, state: State, budget: Budget, spec: TableSpec, table: Table | None) -> None:
         self._state, self._budget = state, budget
         self.spec, self.table = spec, table
+        self._lags = table is not None and state.lags(table)
         self.stale = False  # whether anything handed out may lag the log
 
     @property
@@ -56,12 +57,13 @@ class Neighbourhoods:
         table = self.table
         if table is None:
             raise NeedsBuild(self.spec.measure, self.spec.field)
-        if now and self._state.lags(table) and not table.spec.penalty:
+        self.stale = self._lags
+        if now and self._lags and not table.spec.penalty:
             self._budget.spend(_WORK_PER_CANDIDATE * len(table.lists) * table.spec.k)
             similarity = self._similarity(self.spec)
             self._pay(similarity, similarity.changed_since(table.reflects))
             table = repaired(table, self._state, similarity)
-        self.stale = self._state.lags(table)
+            self.stale = self._state.lags(table)
         return table.reverse
 
     def similarity_for(
@@ -89,15 +91,15 @@ class Neighbourhoods:
     def _has_changed(self, row: int) -> bool:
         """Whether the row's own data is newer than its cached list."""
         table = self.table
-        return table is None or bool(self.spec.changed_at(self._state)[row] > table.reflects)
+        return table is None or (
+            self._lags and self.spec.changed_at(self._state).item(row) > table.reflects
+        )
 
     def _is_cached(self, depth: int, must_be_fresh: bool) -> bool:
         table = self.table
-        return bool(
-            table and depth <= table.spec.k and not (must_be_fresh and self._state.lags(table))
-        )
+        return table is not None and depth <= table.spec.k and not (must_be_fresh and self._lags)
 
     def _cached(self, row: int) -> _Row:
         assert self.table
-        self.stale = self._state.lags(self.table)
+        self.stale = self._lags
         return self.table.lists, row
