@@ -44,25 +44,28 @@ def _baskets(shape, **options):
         yield f"POST /recommend {json.dumps(body)}"
 
 
+def _workloads(shape, explore):
+    users = datasets.load(shape).shape[0]
+    paths = {
+        name: f"/recommend/%d?explore={explore}&" + query.replace("%", "%%")
+        for name, query in {"plain": "", **_QUERIES}.items()
+    }
+    return {name: gets(path, users) for name, path in paths.items()} | {
+        "basket": [*_baskets(shape, explore=explore)],
+        "basket, by items": [*_baskets(shape, explore=explore, method="item")],
+    }
+
+
 def run(shapes):
+    """With a catalogue, so both without cold start and with its default share."""
     for shape in shapes:
-        users, items = datasets.load(shape).shape
-        workloads = {
-            "plain": gets("/recommend/%d", users),
-            **{
-                name: gets("/recommend/%d?" + query.replace("%", "%%"), users)
-                for name, query in _QUERIES.items()
-            },
-            "basket": [*_baskets(shape)],
-            "basket, by items": [*_baskets(shape, method="item")],
-            "popular in a category": ["GET /popular?category=c3"],
-        }
         with built_store(shape) as store:
-            file = write_catalogue(items, store.folder / "items.jsonl")
+            file = write_catalogue(datasets.load(shape).shape[1], store.folder / "items.jsonl")
             store.deployment.run("import", "--kind", "items", file)
             with on_one_core(store) as server:
-                rates = {}
-                for name, requests in workloads.items():
-                    rates[name] = measure(server, requests)["rate"]
-                    share = rates[name] / rates["plain"]
-                    yield {"data": shape, "request": name, "rate": rates[name], "of_plain": share}
+                for explore in (0, 0.1):
+                    workloads = _workloads(shape, explore).items()
+                    figures = measure({name: (server, asked) for name, asked in workloads}, 3, 1)
+                    for name, found in figures.items():
+                        row = {"data": shape, "explore": explore, "request": name, **found}
+                        yield row | {"of_plain": found["rate"] / figures["plain"]["rate"]}

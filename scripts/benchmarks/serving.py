@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from types import SimpleNamespace
 
 import psutil
@@ -60,10 +61,25 @@ def wrk(url, requests, seconds, core=None):
     return figures
 
 
-def measure(server, requests):
-    """From the second core, after a warm-up."""
-    wrk(server.url, requests, 1, core=1)
-    return wrk(server.url, requests, int(os.environ.get("WRK_SECONDS", "4")), core=1)
+def measure(workloads, runs=5, length=2):
+    """For each (server, requests), the medians of runs from the second core, after a warm-up.
+
+    They take turns, so that a slow spell of the machine meets them all.
+    """
+
+    def run(server, requests, seconds):
+        figures, process = wrk(server.url, requests, seconds, 1), psutil.Process(server.process.pid)
+        wait_for(lambda: process.cpu_percent(0.1) < 30, "the requests that wrk left behind")
+        return figures
+
+    rounds = [
+        {name: run(*workload, seconds) for name, workload in workloads.items()}
+        for seconds in (1, *[length] * runs)
+    ]
+    return {
+        name: {key: median(each[name][key] for each in rounds[1:]) for key in rounds[0][name]}
+        for name in workloads
+    }
 
 
 def beside(ours, peer):

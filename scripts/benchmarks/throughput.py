@@ -20,18 +20,23 @@ from scripts.benchmarks.serving import (
 def reads(shapes):
     for shape in shapes:
         users, items = datasets.load(shape).shape
-        with built_store(shape) as store:
-            with peer_server(store.folder, "--data", shape) as peer:
-                implicit = measure(peer, gets("/recommend/%d?n=10", users))
-                empty = measure(peer, gets("/empty/%d", users))
-            with on_one_core(store) as server:
-                for path, ids, theirs in (
-                    ("/recommend/%d?n=10", users, implicit),
-                    ("/recommend/%d?n=10&method=item", users, implicit),
-                    ("/similar/%d?n=10", items, empty),
-                ):
-                    ours = measure(server, gets(path, ids))
-                    yield {"data": shape, "path": path, **beside(ours, theirs)}
+        paths = {  # with how many ids there are, and the peer's route
+            "/recommend/%d?n=10": (users, "implicit"),
+            "/recommend/%d?n=10&method=item": (users, "implicit"),
+            "/similar/%d?n=10": (items, "empty"),
+        }
+        with (
+            built_store(shape) as store,
+            peer_server(store.folder, "--data", shape) as peer,
+            on_one_core(store) as server,
+        ):
+            figures = measure(
+                {path: (server, gets(path, ids)) for path, (ids, _) in paths.items()}
+                | {"implicit": (peer, gets("/recommend/%d?n=10", users))}
+                | {"empty": (peer, gets("/empty/%d", users))}
+            )
+        for path, (_, theirs) in paths.items():
+            yield {"data": shape, "path": path, **beside(figures[path], figures[theirs])}
 
 
 def writes(shapes):
@@ -42,10 +47,13 @@ def writes(shapes):
             1: [f"POST /ratings {json.dumps(one)}" for one in islice(ratings, 100_000)],
             1000: [f"POST /ratings {json.dumps([*islice(ratings, 1000)])}" for _ in range(500)],
         }
-        with empty_store() as store, peer_server(store.folder, "--redis", store.redis.url) as peer:
-            pin(store.redis.process, 0)
-            theirs = {size: measure(peer, requests) for size, requests in workloads.items()}
-        with built_store(shape) as store, on_one_core(store) as server:
+        with (
+            empty_store() as other,
+            peer_server(other.folder, "--redis", other.redis.url) as peer,
+            built_store(shape) as store,
+            on_one_core(store) as server,
+        ):
+            pin(other.redis.process, 0)
             for size, requests in workloads.items():
-                ours = measure(server, requests)
-                yield {"data": shape, "batch": size, **beside(ours, theirs[size])}
+                figures = measure({"ours": (server, requests), "theirs": (peer, requests)})
+                yield {"data": shape, "batch": size, **beside(*figures.values())}

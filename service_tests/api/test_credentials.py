@@ -6,9 +6,7 @@ import httpx
 import jwt
 import pytest
 
-from service_tests.support.processes import wait_for
-
-from service_tests.support.processes import free_port
+from service_tests.support.processes import free_port, wait_for
 
 KEY, PUBLISHABLE, SECRET, SHOP = "back-end-key", "public-key", "s" * 32, "https://shop.example"
 ANYONE = {"none", "wrong", "expired", "publishable", "own token", "other's token", "key"}
