@@ -29,8 +29,8 @@ from kinrec.files.options import ReadOptions
 from kinrec.files.ratings import read_ratings
 from kinrec.measures.definition import GRADED
 from kinrec.measures.formulas import MEASURES
-from kinrec.neighbours.similarity import Progress, available_cores
 from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.threads import Progress, available_cores
 
 KS = (25, 50, 75, 100, 125)
 METRICS = ("ndcg", "gini", "msi")

@@ -5,7 +5,7 @@ import pytest
 
 from kinrec.data.item import Item
 from kinrec.neighbours.building import table_from
-from kinrec.neighbours.scorer import Scorer
+from kinrec.neighbours.item_scorer import ItemScorer
 from kinrec.neighbours.specs import spec_for
 from service_tests.support import item_reference as reference
 from service_tests.support.memory import named_cells, random_links, random_ratings, sources_of
@@ -56,7 +56,7 @@ def test_co_citation_equals_the_dense_reference(measure, min_support):
 def test_lists_depend_on_neither_arrival_nor_blocks(measure, monkeypatch):
     links = random_links(0, 60, 300)
     whole = scores(sources_of(links, links), measure, k=3)
-    monkeypatch.setattr(Scorer, "block_cells", 100)
+    monkeypatch.setattr(ItemScorer, "block_cells", 100)
     backwards = dict(reversed(links.items()))
     assert scores(sources_of(backwards, backwards), measure, k=3, threads=2) == whole
 

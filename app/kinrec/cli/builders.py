@@ -8,8 +8,8 @@ from kinrec.cli.console import note
 from kinrec.errors import InvalidInput
 from kinrec.jobs.build import Built, build_table
 from kinrec.measures.formulas import MEASURES
-from kinrec.neighbours.similarity import Progress
 from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.threads import Progress
 from kinrec.replica.follower import Replica
 
 Builder = Callable[[Replica, TableSpec, Progress], Built]

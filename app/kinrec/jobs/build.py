@@ -4,8 +4,8 @@ import time
 from typing import NamedTuple
 
 from kinrec.neighbours.building import rows_with_data, table_from
-from kinrec.neighbours.similarity import Progress, available_cores
 from kinrec.neighbours.table import TableSpec
+from kinrec.neighbours.threads import Progress, available_cores
 from kinrec.replica.follower import Replica
 from kinrec.store.snapshots import encode_table
 

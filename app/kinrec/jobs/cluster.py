@@ -13,8 +13,8 @@ from kinrec.data.sparse import SparseRows
 from kinrec.errors import ClusterFailed, KinrecError
 from kinrec.jobs.build import Built
 from kinrec.neighbours.portable import PortableJob
-from kinrec.neighbours.similarity import Progress
 from kinrec.neighbours.table import Table, TableSpec
+from kinrec.neighbours.threads import Progress
 from kinrec.replica.follower import Replica
 from kinrec.store.snapshots import encode_block, encode_table
 

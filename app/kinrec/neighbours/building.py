@@ -15,11 +15,11 @@ from kinrec.neighbours.co_citation import CoCitationScorer, RowSums, total_of
 from kinrec.neighbours.indexes import Indexes, Spend
 from kinrec.neighbours.link_scorers import DirectScorer, ProfileScorer
 from kinrec.neighbours.scorer import Scorer
-from kinrec.neighbours.similarity import Progress, Similarity
 from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.neighbours.text_index import Reading, TextIndex
 from kinrec.neighbours.text_model import TextModel
 from kinrec.neighbours.text_scorer import TextScorer
+from kinrec.neighbours.threads import Progress
 
 NEEDS = {
     "ratings": "ratings, and there are none: run `kinrec import FILE`",
@@ -57,7 +57,7 @@ def scorer_for(
     pinned: Pinned,
     indexes: Indexes,
     spend: Spend | None = None,
-) -> Similarity | Scorer:
+) -> Scorer:
     match measure := spec.item_measure:
         case DirectMeasure():
             return DirectScorer(sources, measure)

@@ -8,9 +8,9 @@ from kinrec.data.sources import Sources
 from kinrec.data.sparse import SparseRows
 from kinrec.measures.item_measures import CoCitationMeasure
 from kinrec.measures.links import Sums
+from kinrec.neighbours.item_scorer import ItemScorer
 from kinrec.neighbours.link_scorers import scored
 from kinrec.neighbours.product import Product, aligned, multiply, row_work
-from kinrec.neighbours.scorer import Scorer
 
 _WORK_PER_PAIR = 10
 
@@ -23,7 +23,7 @@ def total_of(matrix: RatingMatrix, measure: CoCitationMeasure) -> float:
     return float((likes * (likes - 1)).sum()) if measure.uses_total else 0.0
 
 
-class _Counts(Scorer):
+class _Counts(ItemScorer):
     """F itself: how many users liked both items."""
 
     def __init__(self, matrix: RatingMatrix) -> None:

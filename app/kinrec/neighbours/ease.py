@@ -15,7 +15,7 @@ from kinrec.data.matrix import COUNT, RatingMatrix
 from kinrec.data.sparse import SparseRows
 from kinrec.neighbours.accumulate import accumulate, scratch_for
 from kinrec.neighbours.select import keep_best
-from kinrec.neighbours.similarity import Progress
+from kinrec.neighbours.threads import Progress
 
 # The fit holds 5 bytes per pair of items, 180 MB at this size, and its time grows with the cube.
 MOST_ITEMS = 6000

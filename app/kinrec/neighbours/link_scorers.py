@@ -8,8 +8,8 @@ from kinrec.data.sources import Sources
 from kinrec.data.sparse import SparseRows
 from kinrec.measures.item_measures import DirectMeasure, ProfileMeasure
 from kinrec.measures.links import Linked, Sums
+from kinrec.neighbours.item_scorer import ItemScorer
 from kinrec.neighbours.product import Product, multiply, row_work
-from kinrec.neighbours.scorer import Scorer
 
 _WORK_PER_LINK = 100  # two searches and a formula in NumPy
 
@@ -21,7 +21,7 @@ def scored(pairs: SparseRows, scores: Floats) -> SparseRows:
     return SparseRows(pairs.arrays._replace(values=values))
 
 
-class DirectScorer(Scorer):
+class DirectScorer(ItemScorer):
     def __init__(self, sources: Sources, measure: DirectMeasure) -> None:
         super().__init__(sources.matrix.items.index.tie_keys)
         self._links, self._catalogue, self._measure = sources.links, sources.catalogue, measure
@@ -47,7 +47,7 @@ class DirectScorer(Scorer):
         return changed
 
 
-class ProfileScorer(Scorer):
+class ProfileScorer(ItemScorer):
     def __init__(self, sources: Sources, measure: ProfileMeasure, total: float) -> None:
         super().__init__(sources.matrix.items.index.tie_keys)
         self._links, self._measure, self._total = sources.links, measure, total

@@ -18,9 +18,10 @@ from kinrec.data.sparse import END, START, Edits, Rows, cell_keys
 from kinrec.jit import kernel
 from kinrec.neighbours.accumulate import Scratch, scratch_for
 from kinrec.neighbours.building import table_from
-from kinrec.neighbours.scorer import Scorer
+from kinrec.neighbours.item_scorer import ItemScorer
+from kinrec.neighbours.scorer import Scorer, empty_lists
 from kinrec.neighbours.select import write_best
-from kinrec.neighbours.similarity import Problem, Similarity, empty_lists, score_row
+from kinrec.neighbours.similarity import Problem, Similarity, score_row
 from kinrec.neighbours.table import Table
 
 _FEWEST_OFFERS = 1 << 20
@@ -43,7 +44,7 @@ class _Offers(NamedTuple):
     scores: Scores
 
 
-def repair(table: Table, similarity: Similarity | Scorer) -> Edits | None:
+def repair(table: Table, similarity: Scorer) -> Edits | None:
     """None if the changes reach so many lists that a rebuild takes less memory."""
     old, size, tie_keys = table.lists.arrays, similarity.size, similarity.tie_keys
     changed, k = similarity.changed_since(table.reflects), table.spec.k
@@ -54,10 +55,11 @@ def repair(table: Table, similarity: Similarity | Scorer) -> Edits | None:
 
     room = max(_FEWEST_OFFERS, size * min(k, size))
     offers = _Offers._make(np.empty(room, dtype) for dtype in (np.uint32, np.uint32, np.float32))
-    if isinstance(similarity, Scorer):
+    if isinstance(reverse := similarity.reversed(), ItemScorer):
         rescored = similarity.nearest(changed, k).arrays
-        count = _offer_by_blocks(similarity.reversed(), changed, k, floors, offers)
+        count = _offer_by_blocks(reverse, changed, k, floors, offers)
     else:
+        assert isinstance(similarity, Similarity)
         rescored, problem = empty_lists(len(changed), min(k, size)), similarity.problem_for(changed)
         count = _rescore(problem, changed, k, floors, similarity.scratch(), rescored, offers)
     if count < 0:
@@ -81,7 +83,7 @@ def repair(table: Table, similarity: Similarity | Scorer) -> Edits | None:
     return Edits(rows[order], columns[order], scores[order], scores[order] > 0)
 
 
-def repaired(table: Table, sources: Sources, similarity: Similarity | Scorer) -> Table:
+def repaired(table: Table, sources: Sources, similarity: Scorer) -> Table:
     """An up-to-date copy."""
     edits = repair(table, similarity)
     if edits is None:
@@ -92,7 +94,7 @@ def repaired(table: Table, sources: Sources, similarity: Similarity | Scorer) ->
 
 
 def _offer_by_blocks(
-    scorer: Scorer, changed: Indices, k: int, floors: _Floors, offers: _Offers
+    scorer: ItemScorer, changed: Indices, k: int, floors: _Floors, offers: _Offers
 ) -> int:
     offered = 0
     for block in scorer.blocks(changed):

@@ -1,84 +1,82 @@
-"""Scoring items against all others under a link, co-citation or text measure."""
+"""What builds, repairs and requests ask of any measure."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import numpy as np
 
 from kinrec.data.arrays import Indices, Integers, Scores
-from kinrec.data.sparse import END, START, Rows, SparseRows
-from kinrec.jit import kernel
-from kinrec.neighbours.select import write_best
-from kinrec.neighbours.similarity import Progress, Subject, empty_lists, nearest_of
+from kinrec.data.sparse import Rows, SparseRows
+from kinrec.neighbours.select import keep_best
+from kinrec.neighbours.threads import Progress
 
-_WORK_PER_ROW = 16
+# A row, or the columns and values of one that is not stored.
+Subject = int | tuple[Indices, Scores]
+# Writes the neighbourhoods of some rows to as many lists. Any thread may call it.
+Writer = Callable[[Indices, Rows], None]
+
+
+def empty_lists(count: int, room: int) -> Rows:
+    starts = np.arange(count) * room
+    spans = np.column_stack([starts, starts, starts + room])
+    return Rows(spans, np.empty(count * room, np.uint32), np.empty(count * room, np.float32))
 
 
 class Scorer(ABC):
-    """What `Similarity` is to the rating measures. Valid until the data changes."""
-
-    block_cells = 500_000  # how many candidates to hold at once
+    """Scores rows against all others. Valid until the data changes."""
 
     def __init__(self, tie_keys: Integers) -> None:
-        self.tie_keys = tie_keys
-        self.size = self.widest = len(tie_keys)  # the most cells that one row can need
+        self.tie_keys, self.size = tie_keys, len(tie_keys)
 
     @abstractmethod
-    def candidates(self, rows: Indices) -> SparseRows:
-        """Per row, other items in no order, and their float32 scores. Some may be 0 or less."""
+    def scores(self, subject: Subject) -> tuple[Indices, Scores]:
+        """Rows in no order, and their scores. A row that is left out scores 0."""
 
     @abstractmethod
-    def costs(self, rows: Indices) -> Integers:
-        """Per row, how many cells scoring it would visit."""
+    def work(self, rows: Indices | Subject) -> int:
+        """How many cells scoring them would visit."""
 
     @abstractmethod
     def changed_since(self, position: int) -> Indices:
         """Any score that has changed since then involves one of these rows."""
 
-    def reversed(self) -> "Scorer":
-        """Gives each row's score in the lists of the others."""
-        return self
+    @abstractmethod
+    def writer(self, rows: Indices, k: int) -> Writer:
+        """For any part of `rows`."""
 
-    def work(self, rows: Indices | Subject) -> int:
-        return int(self.costs(np.array(rows, np.uint32, ndmin=1)).sum())
+    @abstractmethod
+    def blocks(self, rows: Indices, threads: int) -> Iterable[slice]:
+        """The parts of `rows` to write at once."""
+
+    def reversed(self) -> "Scorer":
+        """Gives each row's score in the lists of the others. Most measures are symmetric."""
+        return self
 
     def total_work(self) -> int:
         return self.work(np.arange(self.size, dtype=np.uint32))
 
-    def scores(self, subject: Subject) -> tuple[Indices, Scores]:
-        return self.candidates(np.array([subject], np.uint32)).row(0)
-
     def nearest_to(self, subject: Subject, k: int) -> SparseRows:
-        return nearest_of(*self.scores(subject), k, self.tie_keys)
+        """One neighbourhood, of any length, as a matrix of one row."""
+        found, scores = self.scores(subject)
+        count = keep_best(found, scores, k, self.tie_keys)
+        order = np.argsort(found[:count])
+        return SparseRows(Rows(np.array([[0, count, count]]), found[order], scores[order]))
 
     def nearest(
         self, rows: Indices, k: int, threads: int = 1, progress: Progress | None = None
     ) -> SparseRows:
-        lists = empty_lists(len(rows), min(k, self.size))
+        """The neighbourhood of each of `rows`."""
+        lists, write = empty_lists(len(rows), min(k, self.size)), self.writer(rows, k)
 
         def fill(block: slice) -> None:
-            self.write_nearest(rows[block], k, lists._replace(spans=lists.spans[block]))
+            write(rows[block], lists._replace(spans=lists.spans[block]))
             if progress:
-                progress(block.stop - block.start)
+                progress(len(rows[block]))
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, self.blocks(rows)))
+        if threads == 1:  # a new thread would need scratch memory of its own
+            list(map(fill, self.blocks(rows, threads)))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, self.blocks(rows, threads)))
         return SparseRows(lists)
-
-    def write_nearest(self, rows: Indices, k: int, lists: Rows) -> None:
-        write_each_best(self.candidates(rows).arrays, k, self.tie_keys, lists)
-
-    def blocks(self, rows: Indices) -> Iterator[slice]:
-        cells = np.cumsum(np.minimum(self.costs(rows), self.widest) + _WORK_PER_ROW)
-        starts = np.flatnonzero(np.diff(cells // self.block_cells, prepend=-1)).tolist()
-        return (slice(*ends) for ends in pairwise([*starts, len(rows)]))
-
-
-@kernel
-def write_each_best(candidates: Rows, k: int, tie_keys: Integers, lists: Rows) -> None:
-    for row in range(len(candidates.spans)):
-        start, end = candidates.spans[row, START], candidates.spans[row, END]
-        found, scores = candidates.columns[start:end], candidates.values[start:end]
-        write_best(found, scores, k, tie_keys, lists, row)

@@ -1,9 +1,6 @@
-"""Scoring rows against all others under one measure."""
+"""Scoring rows against all others under one rating measure."""
 
-import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +8,7 @@ import numpy as np
 
 from kinrec.data.arrays import Floats, Indices, Integers, Scores
 from kinrec.data.matrix import Side
-from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
+from kinrec.data.sparse import END, START, Rows, cells_in
 from kinrec.jit import borrowing_kernel, inlined_kernel
 from kinrec.measures.definition import STRETCH, Measure, Overlap, finish
 from kinrec.neighbours.accumulate import Scratch, add_rows, is_light, scratch_for
@@ -25,16 +22,13 @@ from kinrec.neighbours.head import (
     sum_batch,
     with_batch,
 )
-from kinrec.neighbours.select import keep_best, write_best
+from kinrec.neighbours.scorer import Scorer, Subject, Writer
+from kinrec.neighbours.select import write_best
 from kinrec.neighbours.simd import prefetch, transpose_8_by_6
 
 # Per thread. Small blocks balance threads and move a progress bar; large ones fill a batch.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 32
 _ROWS_WORTH_A_HEAD = 128
-
-Progress = Callable[[int], object]
-# A row, or the columns and values of one that is not stored.
-Subject = int | tuple[Indices, Scores]
 
 
 class Problem(NamedTuple):
@@ -51,31 +45,13 @@ class Problem(NamedTuple):
     head: Head
 
 
-def available_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)  # macOS has none
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-def empty_lists(count: int, room: int) -> Rows:
-    starts = np.arange(count) * room
-    spans = np.column_stack([starts, starts, starts + room])
-    return Rows(spans, np.empty(count * room, np.uint32), np.empty(count * room, np.float32))
-
-
-def nearest_of(found: Indices, scores: Scores, k: int, tie_keys: Integers) -> SparseRows:
-    count = keep_best(found, scores, k, tie_keys)
-    order = np.argsort(found[:count])
-    return SparseRows(Rows(np.array([[0, count, count]]), found[order], scores[order]))
-
-
-class Similarity:
-    """One measure over the rows of one side. Valid until the ratings change."""
+class Similarity(Scorer):
+    """One rating measure over the rows of one side."""
 
     def __init__(
         self, rows: Side, columns: Side, measure: Measure, min_support: int, total: float
     ) -> None:
-        self.size = len(rows)
-        self.tie_keys = rows.index.tie_keys
+        super().__init__(rows.index.tie_keys)
         self._rows, self._columns = rows, columns
         sizes = rows.summary(measure.overlap.size)
         self.problem = Problem(
@@ -93,12 +69,7 @@ class Similarity:
     def changed_since(self, position: int) -> Indices:
         return np.flatnonzero(self._rows.changed_at > position).astype(np.uint32)
 
-    def reversed(self) -> "Similarity":
-        """Scores are symmetric."""
-        return self
-
     def work(self, rows: Indices | Subject) -> int:
-        """How many ratings scoring them would visit."""
         if isinstance(rows, tuple):
             return cells_in(self.problem.columns, rows[0])
         rows = np.array([rows], np.uint32) if isinstance(rows, int) else rows
@@ -108,7 +79,6 @@ class Similarity:
         return int(np.square(self._columns.liked.lengths()).sum())
 
     def scores(self, subject: Subject) -> tuple[Indices, Scores]:
-        """Rows in no order, and their scores. A row that is left out scores 0."""
         problem, scratch = self.problem, self.scratch()
         if isinstance(subject, int):
             row, cells, size = subject, self._rows.liked.row(subject), problem.sizes[subject]
@@ -117,33 +87,21 @@ class Similarity:
         count = _score(problem, *cells, size, row, 0, scratch)
         return scratch.found[:count].copy(), scratch.scores[:count].copy()
 
-    def nearest_to(self, subject: Subject, k: int) -> SparseRows:
-        """One neighbourhood, of any length, as a matrix of one row."""
-        return nearest_of(*self.scores(subject), k, self.tie_keys)
-
-    def nearest(
-        self, rows: Indices, k: int, threads: int = 1, progress: Progress | None = None
-    ) -> SparseRows:
-        """The neighbourhood of each of `rows`."""
-        lists = empty_lists(len(rows), min(k, self.size))
+    def writer(self, rows: Indices, k: int) -> Writer:
         head, own = self._head_for(rows), threading.local()
 
-        def fill(block: slice) -> None:
+        def write(part: Indices, lists: Rows) -> None:
             if not hasattr(own, "problem"):
                 own.problem = self._problem_with(head)
-            part = lists._replace(spans=lists.spans[block])
-            _fill_lists(own.problem, rows[block], k, self.scratch(), part)
-            if progress:
-                progress(len(part.spans))
+            _fill_lists(own.problem, part, k, self.scratch(), lists)
 
-        if threads == 1 and not progress:
-            fill(slice(None))
-        else:
-            share = len(rows) // threads
-            step = max(share // _MOST_BLOCKS, min(share // _FEWEST_BLOCKS, LARGEST_BATCH), 1)
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(fill, [slice(at, at + step) for at in range(0, len(rows), step)]))
-        return SparseRows(lists)
+        return write
+
+    def blocks(self, rows: Indices, threads: int) -> list[slice]:
+        share = len(rows) // threads
+        least = LARGEST_BATCH if threads == 1 else min(share // _FEWEST_BLOCKS, LARGEST_BATCH)
+        step = max(share // _MOST_BLOCKS, least, 1)
+        return [slice(at, at + step) for at in range(0, len(rows), step)]
 
     def problem_for(self, rows: Indices) -> Problem:
         """The problem for one thread, with a dense head if scoring `rows` repays making it."""

@@ -22,8 +22,9 @@ from kinrec.measures.item_measures import (
     TextMeasure,
 )
 from kinrec.neighbours.ease import Penalty, fit_ease
-from kinrec.neighbours.similarity import Progress, Similarity
+from kinrec.neighbours.similarity import Similarity
 from kinrec.neighbours.text_model import TextModel
+from kinrec.neighbours.threads import Progress
 
 
 def table_name(measure: str, method: Method, field: TextField | None = None) -> str:

@@ -9,8 +9,8 @@ from kinrec.data.arrays import Indices, Integers, Scores
 from kinrec.data.sources import Sources
 from kinrec.data.sparse import Rows, SparseRows
 from kinrec.measures import som
+from kinrec.neighbours.item_scorer import ItemScorer
 from kinrec.neighbours.product import Product, multiply, row_work, write_largest
-from kinrec.neighbours.scorer import Scorer
 from kinrec.neighbours.text_index import TextIndex
 
 _NOISE = 1e-5  # what rounding leaves of the cosine of unrelated documents
@@ -19,7 +19,7 @@ _FACTORS_PER_WORK = 4
 _squared_distances = cache(som.squared_distances)
 
 
-class TextScorer(Scorer):
+class TextScorer(ItemScorer):
     block_cells = 8_000_000  # enough rows for a matrix product to run at speed
 
     def __init__(self, sources: Sources, index: TextIndex, is_reversed: bool = False) -> None:
@@ -27,7 +27,7 @@ class TextScorer(Scorer):
         self._sources, self._index, self._is_reversed = sources, index, is_reversed
         self._measure = index.reading.measure
 
-    def reversed(self) -> Scorer:
+    def reversed(self) -> ItemScorer:
         return TextScorer(self._sources, self._index, True) if self._measure.flat_query else self
 
     def candidates(self, rows: Indices) -> SparseRows:

@@ -4,11 +4,10 @@ import numpy as np
 
 from kinrec.data.arrays import Indices, Scores
 from kinrec.data.sparse import SparseRows
-from kinrec.neighbours.scorer import Scorer
-from kinrec.neighbours.similarity import Similarity, Subject
+from kinrec.neighbours.scorer import Scorer, Subject
 
 
-def weights_of(subject: Subject, neighbours: Indices, similarity: Similarity | Scorer) -> Scores:
+def weights_of(subject: Subject, neighbours: Indices, similarity: Scorer) -> Scores:
     """The score of the subject with each neighbour, and 0 where the measure gives none."""
     found, scores = similarity.scores(subject)
     by_row = np.zeros(similarity.size, np.float32)
@@ -16,7 +15,7 @@ def weights_of(subject: Subject, neighbours: Indices, similarity: Similarity | S
     return by_row[neighbours]
 
 
-def reweighed(lists: SparseRows, rows: Indices, similarity: Similarity | Scorer) -> SparseRows:
+def reweighed(lists: SparseRows, rows: Indices, similarity: Scorer) -> SparseRows:
     """A copy of the lists `rows`, numbered from 0, with the scores that `similarity` gives."""
     copy = SparseRows.from_packed(*lists.take(rows).packed())
     for step, row in enumerate(rows.tolist()):

@@ -8,7 +8,6 @@ from kinrec.data.catalogue import Shelf
 from kinrec.neighbours.building import scorer_for
 from kinrec.neighbours.indexes import Indexes
 from kinrec.neighbours.scorer import Scorer
-from kinrec.neighbours.similarity import Similarity
 from kinrec.neighbours.table import Table
 from kinrec.ranking.charts import Charts
 from kinrec.ranking.popular import Popular
@@ -44,7 +43,7 @@ class State(Contents):
         parts = {name: getattr(self, name) for name in ("matrix", "catalogue", "links", "tables")}
         return replace(self, **deepcopy(parts), indexes=Indexes(self.indexes, self.written_at))
 
-    def scorer(self, table: Table) -> Similarity | Scorer:
+    def scorer(self, table: Table) -> Scorer:
         return scorer_for(self, table.spec, table.pinned, self.indexes)
 
     def lags(self, table: Table) -> bool:

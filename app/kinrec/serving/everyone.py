@@ -8,7 +8,7 @@ import numpy as np
 from kinrec.errors import InvalidInput
 from kinrec.neighbours.building import table_from
 from kinrec.neighbours.repair import repaired
-from kinrec.neighbours.similarity import Progress, available_cores
+from kinrec.neighbours.threads import Progress, available_cores
 from kinrec.replica.plan import default_method
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget

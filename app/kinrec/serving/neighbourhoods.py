@@ -9,8 +9,7 @@ from kinrec.data.sparse import SparseRows
 from kinrec.errors import NeedsBuild
 from kinrec.neighbours.building import current_total, scorer_for
 from kinrec.neighbours.repair import repaired
-from kinrec.neighbours.scorer import Scorer
-from kinrec.neighbours.similarity import Similarity, Subject
+from kinrec.neighbours.scorer import Scorer, Subject
 from kinrec.neighbours.table import Pinned, Table, TableSpec
 from kinrec.replica.state import State
 from kinrec.serving.budget import Budget
@@ -66,9 +65,7 @@ class Neighbourhoods:
             self.stale = self._state.lags(table)
         return table.reverse
 
-    def similarity_for(
-        self, rows: Indices | Subject, any_support: bool = False
-    ) -> Similarity | Scorer:
+    def similarity_for(self, rows: Indices | Subject, any_support: bool = False) -> Scorer:
         """The measure, once the budget has allowed for scoring `rows`."""
         similarity = self._similarity(
             replace(self.spec, min_support=1) if any_support else self.spec
@@ -76,14 +73,14 @@ class Neighbourhoods:
         self._pay(similarity, rows)
         return similarity
 
-    def _similarity(self, spec: TableSpec) -> Similarity | Scorer:
+    def _similarity(self, spec: TableSpec) -> Scorer:
         state = self._state
         if not self.table and spec.learns_a_space:
             raise NeedsBuild(spec.measure, spec.field)
         pinned = self.table.pinned if self.table else Pinned(current_total(state, spec))
         return scorer_for(state, spec, pinned, state.indexes, self._budget.spend)
 
-    def _pay(self, similarity: Similarity | Scorer, rows: Indices | Subject) -> None:
+    def _pay(self, similarity: Scorer, rows: Indices | Subject) -> None:
         work = similarity.work(rows)
         count = len(rows) if isinstance(rows, np.ndarray) else 1
         self._budget.spend(work + _WORK_PER_CANDIDATE * min(work, similarity.size * count))
