@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,11 +70,12 @@ class IdIndex:
 
     def add(self, ids: Sequence[str]) -> NDArray[np.uint32]:
         """The number of each id, giving new ones the next free numbers."""
-        numbers = self._numbers
-        new = [id_ for id_ in dict.fromkeys(ids) if id_ not in numbers]
-        if new:
-            self._append(new)
-        return np.fromiter(map(numbers.__getitem__, ids), np.uint32, len(ids))
+        numbers = np.fromiter(map(self._numbers.get, ids, repeat(-1)), np.int64, len(ids))
+        if len(unknown := np.flatnonzero(numbers < 0)):
+            new = [ids[place] for place in unknown.tolist()]
+            self._append([*dict.fromkeys(new)])
+            numbers[unknown] = [self._numbers[id_] for id_ in new]
+        return numbers.astype(np.uint32)
 
     def find_all(self, ids: Iterable[str]) -> NDArray[np.uint32]:
         """The numbers of those that are known, sorted."""

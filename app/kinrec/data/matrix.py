@@ -102,20 +102,13 @@ class RatingMatrix:
         """
         arrived = np.array(positions, np.int64)
         arrivals = self._number(batches, sizes or [*map(len, batches)], arrived)
-        users, places = np.unique(arrivals.users, return_inverse=True)
-        # Room for every row to move, as it must to grow.
-        spare = with_slack(self.stored.lengths()[users] + np.bincount(places)).sum()
-        ratings = self.stored.take(users, int(spare))
-        arrivals = arrivals._replace(users=places.astype(np.uint32))
-        edits, changed_by, gained, superseded = _merge(ratings, arrivals, len(positions))
-        ratings.edit(edits)
-        self.stored.put(users, ratings)
+        edits, changed_by, gained, superseded = self._store(arrivals, len(positions))
         np.add.at(self._raters, edits.columns, gained)
 
         changed = np.flatnonzero(changed_by >= 0)
         if len(changed):
             weights = _weights(edits.values[changed])
-            liked = Edits(users[edits.rows[changed]], edits.columns[changed], weights, weights > 0)
+            liked = Edits(edits.rows[changed], edits.columns[changed], weights, weights > 0)
             self.users.edit(liked)
             self.items.edit(liked.transposed())
             when = arrived[changed_by[changed]]
@@ -153,16 +146,30 @@ class RatingMatrix:
         self.grow()
         return Arrivals(users, items, records, entries)
 
-
-def _merge(ratings: SparseRows, arrivals: Arrivals, entries: int) -> Outcome:
-    size = len(arrivals.users)
-    order = np.argsort(cell_keys(arrivals.users, arrivals.items), kind="stable")
-    edits = Edits._make(np.empty(size, dtype) for dtype in (np.uint32, np.uint32, RECORD, bool))
-    changed_by, gained = np.empty(size, np.int64), np.empty(size, np.int64)
-    outcome = Outcome(edits, changed_by, gained, np.zeros(entries, np.int64))
-    pairs = merge(ratings.arrays, arrivals, order, outcome)
-    edits = Edits._make(array[:pairs] for array in edits)
-    return Outcome(edits, changed_by[:pairs], gained[:pairs], outcome.superseded)
+    def _store(self, arrivals: Arrivals, entries: int) -> Outcome:
+        """A block of users at a time, so that their decoded ratings stay in the cache."""
+        order = np.argsort(cell_keys(arrivals.users, arrivals.items), kind="stable")
+        users, places, counts = np.unique(arrivals.users, return_inverse=True, return_counts=True)
+        size, ends = len(order), np.cumsum(counts)
+        edits = Edits._make(np.empty(size, kind) for kind in (np.uint32, np.uint32, RECORD, bool))
+        changed_by, gained = np.empty((2, size), np.int64)
+        outcome = Outcome(edits, changed_by, gained, np.zeros(entries, np.int64))
+        done = pairs = 0
+        for block in self.stored.split(users):
+            start, end = done, done + len(block)
+            # Room for every row to move, as it must to grow.
+            spare = with_slack(self.stored.lengths()[block] + counts[start:end]).sum()
+            ratings = self.stored.take(block, int(spare))
+            own = order[ends[start] - counts[start] : ends[end - 1]]
+            rows = (places[own] - start).astype(np.uint32)
+            mine = Arrivals(rows, arrivals.items[own], arrivals.records[own], arrivals.entries[own])
+            rest = outcome.part(slice(pairs, None))
+            made = rest.part(slice(merge(ratings.arrays, mine, rest))).edits
+            ratings.edit(made)
+            self.stored.put(block, ratings)
+            made.rows[:] = block[made.rows]
+            done, pairs = end, pairs + len(made.rows)
+        return outcome.part(slice(pairs))
 
 
 def _liked_and_raters(stored: StoredRatings, items: int) -> tuple[SparseRows, Integers]:

@@ -34,13 +34,17 @@ class Outcome(NamedTuple):
     gained: Integers  # per pair: 1 if it is new, -1 if it is gone
     superseded: Integers  # per entry
 
+    def part(self, pairs: slice) -> "Outcome":
+        edits = Edits._make(array[pairs] for array in self.edits)
+        return Outcome(edits, self.changed_by[pairs], self.gained[pairs], self.superseded)
+
 
 @kernel
-def merge(stored: Rows, arrivals: Arrivals, order: Integers, outcome: Outcome) -> int:
-    """Fold arrivals, which `order` groups by pair, into what is stored. Returns the pair count."""
+def merge(stored: Rows, arrivals: Arrivals, outcome: Outcome) -> int:
+    """Fold arrivals, which are sorted by pair, into what is stored. Returns the pair count."""
     edits, pairs, step = outcome.edits, 0, 0
-    while step < len(order):
-        user, item = arrivals.users[order[step]], arrivals.items[order[step]]
+    while step < len(arrivals.users):
+        user, item = arrivals.users[step], arrivals.items[step]
         cell = seek(stored, user, item)
         existed = exists = cell < stored.spans[user, END] and stored.columns[cell] == item
         value, timestamp, kind = 0.0, 0, Kind.TOTAL.value
@@ -48,12 +52,11 @@ def merge(stored: Rows, arrivals: Arrivals, order: Integers, outcome: Outcome) -
             record = stored.values[cell]
             value, timestamp, kind = record["value"], record["timestamp"], record["kind"]
         changed_by = written_by = -1
-        while step < len(order):
-            arrival = order[step]
-            if arrivals.users[arrival] != user or arrivals.items[arrival] != item:
+        while step < len(arrivals.users):
+            if arrivals.users[step] != user or arrivals.items[step] != item:
                 break
+            new, entry = arrivals.records[step], arrivals.entries[step]
             step += 1
-            new, entry = arrivals.records[arrival], arrivals.entries[arrival]
             old_value, old_kind = value, kind
             if new["kind"] == Kind.DELETE.value:
                 exists, value, kind = False, 0.0, Kind.TOTAL.value

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from kinrec.data.changes import Kind
 from kinrec.data.sparse import END, START, Rows
-from kinrec.jit import kernel
+from kinrec.jit import borrowing_kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -27,11 +27,11 @@ _SECOND = 1_000_000
 _ONE, _SEVEN, _MORE = np.uint64(1), np.uint64(7), np.uint64(128)
 
 
-@kernel
+@borrowing_kernel
 def encode_row(rows: Rows, row: int, target: Bytes) -> int:
     """Write the row at the start of `target`, and return its size."""
     at, item, moment = np.uint64(0), np.uint64(0), np.uint64(0)
-    for cell in range(rows.spans[row, START], rows.spans[row, END]):
+    for cell in range(np.uint64(rows.spans[row, START]), np.uint64(rows.spans[row, END])):
         record = rows.values[cell]
         value, code = record["value"], _value_code(record["value"])
         target[at] = 2 * code + (record["kind"] == Kind.TOTAL.value)
@@ -48,7 +48,7 @@ def encode_row(rows: Rows, row: int, target: Bytes) -> int:
     return np.int64(at)  # type: ignore[return-value]
 
 
-@kernel
+@borrowing_kernel
 def decode_row(source: Bytes, rows: Rows, row: int) -> None:
     """Fill the row, whose span says how many ratings it has."""
     at, item, moment = np.uint64(0), np.uint64(0), np.uint64(0)
@@ -71,7 +71,7 @@ def decode_row(source: Bytes, rows: Rows, row: int) -> None:
         rows.columns[cell], record["timestamp"] = item, np.int64(moment)
 
 
-@kernel
+@borrowing_kernel
 def _value_code(value: float) -> int:
     halves = np.rint(value * 2)
     if halves / 2 == value and 0 <= halves + _CODE_OF_ZERO < _THOUSANDTHS:
@@ -80,17 +80,17 @@ def _value_code(value: float) -> int:
     return _THOUSANDTHS if fits else _FLOAT_BITS
 
 
-@kernel
+@borrowing_kernel
 def _zigzag(number: np.int64) -> np.uint64:
     return np.uint64(number) << _ONE ^ np.uint64(number >> 63)
 
 
-@kernel
+@borrowing_kernel
 def _signed(number: np.uint64) -> np.int64:
     return np.int64(number >> _ONE) ^ -np.int64(number & _ONE)
 
 
-@kernel
+@borrowing_kernel
 def _write(target: Bytes, at: np.uint64, number: np.uint64) -> np.uint64:
     while number >= _MORE:
         target[at] = number | _MORE
@@ -100,7 +100,7 @@ def _write(target: Bytes, at: np.uint64, number: np.uint64) -> np.uint64:
     return at + _ONE
 
 
-@kernel
+@borrowing_kernel
 def _read(source: Bytes, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     number, shift = np.uint64(0), np.uint64(0)
     while True:

@@ -123,7 +123,7 @@ def with_slack(length: Any) -> Any:
     return length + length // 8 + 2
 
 
-@kernel
+@borrowing_kernel
 def _copy_cells(source: Rows, start: int, end: int, target: Rows, to: int) -> None:
     for offset in range(np.uint64(end - start)):
         target.columns[np.uint64(to) + offset] = source.columns[np.uint64(start) + offset]
@@ -160,8 +160,11 @@ def cells_between(spans: Integers, rows: Indices) -> int:
 @kernel
 def seek(matrix: Rows, row: int, column: int) -> int:
     """The position of the row's first cell at or after `column`."""
-    low: int = matrix.spans[row, START]
-    high = matrix.spans[row, END]
+    return _seek_from(matrix, matrix.spans[row, START], matrix.spans[row, END], column)
+
+
+@borrowing_kernel
+def _seek_from(matrix: Rows, low: int, high: int, column: int) -> int:
     while low < high:
         middle = (low + high) // 2
         if matrix.columns[middle] < column:
@@ -185,11 +188,10 @@ def _edit(matrix: Rows, edits: Edits, first: int, free_from: int) -> tuple[int, 
         tail = Rows(spans, np.empty(most, np.uint32), np.empty(most, matrix.values.dtype))
         old, size = split, 0
         for edit in range(first, last):
-            while old < end and matrix.columns[old] <= edits.columns[edit]:
-                if matrix.columns[old] < edits.columns[edit]:
-                    tail.columns[size], tail.values[size] = matrix.columns[old], matrix.values[old]
-                    size += 1
-                old += 1
+            place = split if edit == first else _seek_from(matrix, old, end, edits.columns[edit])
+            _copy_cells(matrix, old, place, tail, size)
+            size += place - old
+            old = place + (place < end and matrix.columns[place] == edits.columns[edit])
             if edits.keep[edit]:
                 tail.columns[size], tail.values[size] = edits.columns[edit], edits.values[edit]
                 size += 1

@@ -68,9 +68,15 @@ class StoredRatings:
 
     def blocks(self, rows: Indices) -> Iterator[tuple[Indices, Rows]]:
         """Some of `rows` at a time, each time with their ratings, one after another."""
-        block_of = np.cumsum(self._lengths[rows]) // _BLOCK_RATINGS
-        for block in np.split(rows, np.flatnonzero(np.diff(block_of)) + 1):
+        for block in self.split(rows) or [rows]:
             yield block, self._decoded(block, 0)
+
+    def split(self, rows: Indices) -> list[Indices]:
+        """Into runs, none of them empty, whose ratings are few enough to decode at once."""
+        block_of = np.cumsum(self._lengths[rows]) // _BLOCK_RATINGS
+        if not len(rows) or block_of[0] == block_of[-1]:
+            return [rows] if len(rows) else []
+        return np.split(rows, np.flatnonzero(np.diff(block_of)) + 1)
 
     def put(self, rows: Indices, ratings: SparseRows) -> None:
         """Replace `rows` with those of `ratings`."""
@@ -142,10 +148,12 @@ def _decode(arena: Bytes, spans: Integers, rows: Indices, lengths: Integers, fou
 
 @kernel
 def _newest(ratings: Rows) -> Integers:
-    newest = np.full(len(ratings.spans), UNDATED)
+    newest = np.empty(len(ratings.spans), np.int64)
     for row in range(len(newest)):
-        for cell in range(ratings.spans[row, START], ratings.spans[row, END]):
-            newest[row] = max(newest[row], ratings.values[cell]["timestamp"])
+        latest = UNDATED
+        for cell in range(np.uint64(ratings.spans[row, START]), np.uint64(ratings.spans[row, END])):
+            latest = max(latest, ratings.values[cell]["timestamp"])
+        newest[row] = latest
     return newest
 
 

@@ -20,6 +20,8 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def as_id(value: Any) -> str:
     if type(value) is int:
         value = str(value)
+        if len(value) <= MAX_ID_BYTES:
+            return value  # type: ignore[no-any-return]
     if not isinstance(value, str):
         raise ValueError("an id must be text or a whole number")
     if problem := id_problem(value):
