@@ -3,7 +3,7 @@
 from html import escape
 
 _DATA = {"ml-1m": "MovieLens 1M", "films": "films", "shop": "shop", "skewed": "skewed"}
-_WIDTH, _LEFT, _RIGHT, _LINE = 720, 210, 60, 22
+_WIDTH, _LEFT, _RIGHT, _LINE = 740, 230, 60, 22
 _STYLE = "text{font:13px system-ui,sans-serif;fill:#1f2933}.head{font-weight:600}"
 
 
@@ -27,16 +27,15 @@ def _groups(figures):
             if row["path"].startswith("/recommend")
         ],
     )
-    sizes = {1: "one rating", 1000: "1,000 ratings"}
+    sizes = {1: "POST of one", 1000: "POST of 1,000"}
     yield (
         "Durable writes, against an HSET per rating",
         [
-            (f"POST, {sizes[row['batch']]}", row["times_peer"])
+            (f"{_DATA[row['data']]}, {sizes[row['batch']]}", row["times_peer"])
             for row in figures.get("writes", ())
-            if row["data"] == "ml-1m"
         ]
         + [
-            (f"import, {_DATA[row['data']]}", row["times_peer"])
+            (f"{_DATA[row['data']]}, import", row["times_peer"])
             for row in figures.get("commands", ())
             if row["command"] == "import"
         ],
