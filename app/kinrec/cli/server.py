@@ -20,6 +20,7 @@ from kinrec.cli.logs import log_to_stderr
 from kinrec.cli.processes import end_with_parent, exit_cleanly_on_signals, refresher_beside
 from kinrec.cli.session import compile_kernels
 from kinrec.errors import InvalidInput, StoreUnavailable
+from kinrec.replica.heap import keep_one_heap
 from kinrec.settings import Settings
 from kinrec.store.access import open_store
 
@@ -44,6 +45,7 @@ def check_address(settings: Settings) -> None:
 def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve until a signal comes. `announce` gets the URL once requests are answered."""
     log_to_stderr(settings.log_format)
+    keep_one_heap()
     exit_cleanly_on_signals()
     os.environ.update(settings.as_environment())
     with ExitStack() as stack:
@@ -77,6 +79,7 @@ def run_server(settings: Settings, announce: Callable[[str], None]) -> None:
 
 
 def worker_app() -> ASGIApp:
+    keep_one_heap()
     end_with_parent()
     settings, resources = Settings.load(), ExitStack()
     log_to_stderr(settings.log_format)
