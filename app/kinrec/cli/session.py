@@ -11,7 +11,7 @@ from kinrec.replica.follower import Replica
 from kinrec.replica.inventory import leave_inventory
 from kinrec.replica.warm_up import warm_up
 from kinrec.settings import Settings
-from kinrec.store.access import open_store
+from kinrec.store.access import Store, open_store
 from kinrec.store.reports import ReportKind
 
 
@@ -24,12 +24,17 @@ def load_settings(**flags: Any) -> Settings:
     return settings
 
 
+def load_replica(store: Store) -> Replica:
+    replica = Replica(store)
+    with waiting("Loading the store"):
+        replica.catch_up()
+    return replica
+
+
 @contextmanager
 def loaded_replica(settings: Settings) -> Iterator[Replica]:
     with open_store(settings) as store:
-        replica = Replica(store)
-        with waiting("Loading the store"):
-            replica.catch_up()
+        replica = load_replica(store)
         yield replica
         with suppress(StoreUnavailable):  # the command's own work is done
             replica.catch_up()

@@ -8,16 +8,16 @@ import click
 from kinrec.cli.console import json_option, print_json, print_table
 
 if TYPE_CHECKING:
+    from kinrec.store.access import Store
     from kinrec.store.inventory import Inventory
 
 
-def _count_afresh() -> "Inventory":
-    from kinrec.cli.session import load_settings, loaded_replica
-    from kinrec.replica.inventory import inventory_of
+def _count_afresh(store: "Store") -> "Inventory":
+    from kinrec.cli.session import load_replica, load_settings
+    from kinrec.replica.inventory import leave_inventory
 
     settings = load_settings()
-    with loaded_replica(settings) as replica:
-        return inventory_of(replica.state, settings)
+    return leave_inventory(load_replica(store), settings)
 
 
 @click.command()
@@ -31,7 +31,7 @@ def status(as_json: bool) -> None:
     settings = Settings.load()
     with open_store(settings) as store:
         store.check(quietly=True)
-        held = store.inventories.current(settings) or _count_afresh()
+        held = store.inventories.current(settings) or _count_afresh(store)
         activity = Activity.of(store)
     found = report(held, settings, activity, activity.refresher)
     if as_json:

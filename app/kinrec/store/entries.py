@@ -47,18 +47,24 @@ class RatingsEntry(_Entry, tag="ratings"):
         return len(self.records) // _CHANGE.itemsize
 
     def changes(self) -> Changes:
-        return changes_in([self])
+        return _as_changes(self.user_ids, self.item_ids, self.records)
 
 
 def changes_in(entries: Sequence[RatingsEntry]) -> Changes:
     """As one batch, since NumPy calls for each of many small entries would cost far more."""
-    records = np.frombuffer(bytearray().join([entry.records for entry in entries]), _CHANGE)
+    content = bytearray().join([entry.records for entry in entries])
+    records = np.frombuffer(content, _CHANGE)
     counts = np.array([(len(entry.user_ids), len(entry.item_ids)) for entry in entries], np.uint32)
     firsts = (counts.cumsum(0, np.uint32) - counts).repeat([entry.size for entry in entries], 0)
     records["user"] += firsts[:, 0]
     records["item"] += firsts[:, 1]
     user_ids = [user for entry in entries for user in entry.user_ids]
     item_ids = [item for entry in entries for item in entry.item_ids]
+    return _as_changes(user_ids, item_ids, content)
+
+
+def _as_changes(user_ids: list[str], item_ids: list[str], content: bytes | bytearray) -> Changes:
+    records = np.frombuffer(content, _CHANGE)
     return Changes(user_ids, item_ids, *(records[at] for at in _CHANGE.names or ()))
 
 
@@ -74,7 +80,7 @@ class LinksEntry(_Entry, tag="links"):
     records: bytes  # as for ratings; the counts add up
 
     def changes(self) -> Changes:
-        return RatingsEntry(self.source_ids, self.target_ids, self.records, False, b"").changes()
+        return _as_changes(self.source_ids, self.target_ids, self.records)
 
 
 class UnlinkEntry(_Entry, tag="unlink"):
