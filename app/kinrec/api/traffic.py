@@ -1,6 +1,5 @@
 """A server's requests, summed up for people."""
 
-import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from kinrec.api.monitor import OTHER
 from kinrec.api.tally import EDGES, Tally
+from kinrec.serving.repeating import repeating
 
 _SAMPLE_SECONDS, _SAMPLES = 5, 12
 # Probes, scrapes and the dashboard would drown the figures of a quiet service.
@@ -61,17 +61,9 @@ class TrafficMeter:
 
     @asynccontextmanager
     async def sampling(self) -> AsyncIterator[None]:
-        async def repeat() -> None:
-            while True:
-                await asyncio.sleep(_SAMPLE_SECONDS)
-                self._sample()
-
-        self._sample()
-        task = asyncio.create_task(repeat())
-        try:
+        await self._sample()
+        async with repeating(self._sample, _SAMPLE_SECONDS):
             yield
-        finally:
-            task.cancel()
 
     def report(self) -> Traffic:
         buckets = self.tally.totals().buckets
@@ -92,7 +84,7 @@ class TrafficMeter:
             routes=sorted(routes, key=lambda route: -route.requests),
         )
 
-    def _sample(self) -> None:
+    async def _sample(self) -> None:
         buckets = self.tally.totals().buckets
         self._samples.append((time.monotonic(), buckets[self._counted].sum(axis=0)))
 

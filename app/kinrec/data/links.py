@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kinrec.data.arrays import Floats, Indices, Integers, grown
+from kinrec.data.arrays import Floats, Indices, grown
 from kinrec.data.changes import UNDATED, Changes, Kind
 from kinrec.data.ids import IdIndex
 from kinrec.data.revisions import Revisions
-from kinrec.data.sparse import END, Edits, Rows, SparseRows, cell_keys, seek
+from kinrec.data.sparse import END, Edits, Rows, SparseRows, cell_keys, cells_of, seek
 from kinrec.jit import kernel
 
 # The rows of Links.summary.
@@ -42,7 +42,7 @@ class Links:
 
     def add(self, sources: Indices, targets: Indices, counts: Floats, position: int) -> None:
         keys, pairs = np.unique(cell_keys(sources, targets), return_inverse=True)
-        sources, targets = _cells(keys)
+        sources, targets = cells_of(keys)
         before = self.count(sources, targets)
         after = np.maximum(before + np.bincount(pairs, counts, len(keys)), 0)
         if (changed := after != before).any():
@@ -65,7 +65,7 @@ class Links:
     def _set(self, sources: Indices, targets: Indices, counts: Floats, position: int) -> None:
         self.counts.edit(Edits(sources, targets, counts, counts > 0))
         keys = np.append(cell_keys(sources, targets), cell_keys(targets, sources))
-        ones, others = _cells(np.unique(keys, return_counts=True)[0])  # sorts; the plain one hashes
+        ones, others = cells_of(np.unique(keys, return_counts=True)[0])  # sorts; without, it hashes
         sums = self.count(ones, others) + self.count(others, ones)
         self.both.edit(Edits(ones, others, sums, (sums > 0) & (ones != others)))
 
@@ -77,10 +77,6 @@ class Links:
         self._summary[SUM, rows] = np.bincount(owners, values, len(rows))
         self._summary[SQUARES, rows] = np.bincount(owners, values * values, len(rows))
         self.revisions.mark(rows, self._summary[:, rows].sum(axis=0) > 0, position)
-
-
-def _cells(keys: Integers) -> tuple[Indices, Indices]:
-    return (keys >> 32).astype(np.uint32), keys.astype(np.uint32)
 
 
 @kernel

@@ -11,13 +11,11 @@ Numbers are varints (LEB128), and the signed ones are zigzag-encoded.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kinrec.data.arrays import Bytes
 from kinrec.data.changes import Kind
 from kinrec.data.sparse import END, START, Rows
 from kinrec.jit import borrowing_kernel
-
-Bytes = NDArray[np.uint8]
 
 MOST_BYTES = 1 + 10 + 5 + 10  # of one rating
 # The codes below these two are the half steps from −10 up.

@@ -37,6 +37,11 @@ def cell_keys(rows: Indices, columns: Indices) -> Integers:
     return (rows.astype(np.int64) << 32) | columns
 
 
+def cells_of(keys: Integers) -> tuple[Indices, Indices]:
+    """The rows and columns that `cell_keys` was given."""
+    return (keys >> 32).astype(np.uint32), keys.astype(np.uint32)
+
+
 class SparseRows:
     """Rows in one arena. A row that outgrows its place moves to the free end."""
 

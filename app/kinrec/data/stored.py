@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinrec.data.arrays import Indices, Integers, grown
+from kinrec.data.arrays import Bytes, Indices, Integers, grown
 from kinrec.data.changes import UNDATED
 from kinrec.data.merge import RECORD
-from kinrec.data.rating_codec import MOST_BYTES, Bytes, decode_row, encode_row
+from kinrec.data.rating_codec import MOST_BYTES, decode_row, encode_row
 from kinrec.data.sparse import END, LIMIT, START, Rows, SparseRows, lay_out, with_slack
 from kinrec.jit import kernel
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import Stemmer
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from kinrec.data.arrays import Indices, Integers
+from kinrec.data.arrays import Bytes, Indices, Integers
 from kinrec.data.item import Item
 from kinrec.data.sparse import SparseRows
 from kinrec.data.vocabulary import Aspect
@@ -19,8 +18,6 @@ _CHARACTERS_AT_ONCE = 16_000_000
 _LEFT_OUT = -1  # every bit, so a cell that holds it is -1 too
 _SPACE, _NEWLINE = b" \n"
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-
-_Bytes = NDArray[np.uint8]
 
 
 class Wording(NamedTuple):
@@ -102,7 +99,7 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 @kernel
-def _split(lines: _Bytes) -> tuple[Integers, Integers, _Bytes]:
+def _split(lines: Bytes) -> tuple[Integers, Integers, Bytes]:
     """Each word's line and number, and the distinct words in that order, each before a space.
 
     A word is looked up by its FNV-1a hash, so only distinct ones become Python strings.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinrec.data.arrays import Indices, Integers
-from kinrec.data.sparse import END, START, Rows, SparseRows
+from kinrec.data.sparse import END, START, Rows, SparseRows, cells_in
 from kinrec.jit import kernel
 from kinrec.neighbours.select import write_best
 
@@ -41,8 +41,7 @@ def row_work(left: Rows, right: Rows) -> Integers:
     """Per row of the product, how many cells of `right` it visits."""
     work = np.zeros(len(left.spans), np.int64)
     for row in range(len(work)):
-        for source in left.columns[left.spans[row, START] : left.spans[row, END]]:
-            work[row] += right.spans[source, END] - right.spans[source, START]
+        work[row] = cells_in(right, left.columns[left.spans[row, START] : left.spans[row, END]])
     return work
 
 

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from kinrec.data.arrays import Indices, Integers, Scores
 from kinrec.data.revisions import Revisions
-from kinrec.data.sparse import SparseRows
+from kinrec.data.sparse import SparseRows, cell_keys
 from kinrec.data.terms import Counts, Lexicon
 from kinrec.measures.item_measures import TextMeasure
 from kinrec.measures.latent import MOST_TERMS, unit_rows
@@ -71,7 +71,7 @@ class TextModel:
         everything: Indices = np.arange(len(counts.documents), dtype=np.uint32)
         for rows in np.array_split(everything, len(everything) // _DOCUMENTS_AT_ONCE + 1):
             owners, terms, f = counts.documents.take(rows).cells()
-            order = np.argsort(owners.astype(np.int64) << 32 | numbers[terms])
+            order = np.argsort(cell_keys(owners, numbers[terms]))
             terms, f = terms[order], f[order].astype(float)
             lengths = np.bincount(owners, f).astype(float)[owners]
             weights = measure.weights(Terms(owners, f, idfs[terms], lengths, self.mean_length))

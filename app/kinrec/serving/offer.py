@@ -1,8 +1,6 @@
 """Which measures a request can name, and which of them can answer now."""
 
-from typing import get_args
-
-from kinrec.data.vocabulary import TextField
+from kinrec.data.vocabulary import TEXT_FIELDS, TextField
 from kinrec.measures.item_measures import TEXT_MEASURES
 from kinrec.neighbours.building import rows_with_data
 from kinrec.neighbours.specs import MEASURE_NAMES, methods_of
@@ -15,7 +13,7 @@ def measures_on_offer(context: Context) -> Answer:
     """A text measure is there once for each field."""
     measures = [
         _describe(context, name, field)
-        for field in get_args(TextField)
+        for field in TEXT_FIELDS
         for name in (MEASURE_NAMES if field == "text" else TEXT_MEASURES)
     ]
     return {"measure": context.settings.measure, "stale": False, "measures": measures}

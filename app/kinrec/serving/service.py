@@ -10,6 +10,7 @@ from kinrec.replica.inventory import inventory_of
 from kinrec.serving.cold_start import prepare
 from kinrec.serving.context import Answer, Context
 from kinrec.serving.live import LiveState
+from kinrec.serving.repeating import repeating
 from kinrec.serving.status import Activity, Status, report
 from kinrec.settings import Settings
 
@@ -28,20 +29,15 @@ class Service:
     async def kept_prepared(self) -> AsyncIterator[None]:
         """Does, now and after each import, what a request would otherwise wait for."""
 
-        async def repeat() -> None:
-            while True:
-                await asyncio.sleep(_PREPARE_SECONDS)
-                try:
-                    await self._prepare()
-                except Exception:  # this task must outlive any fault, or cold start stays behind
-                    _logger.exception("Reading the catalogue failed")
+        async def prepare_again() -> None:
+            try:
+                await self._prepare()
+            except Exception:  # this task must outlive any fault, or cold start stays behind
+                _logger.exception("Reading the catalogue failed")
 
         await self._prepare()
-        task = asyncio.create_task(repeat())
-        try:
+        async with repeating(prepare_again, _PREPARE_SECONDS):
             yield
-        finally:
-            task.cancel()
 
     async def _prepare(self) -> None:
         await self.live.read(lambda state, budget: prepare(Context(state, budget, self.settings)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.data.arrays import Indices, Scores
-from kinrec.data.sparse import SparseRows, cell_keys
+from kinrec.data.sparse import SparseRows, cell_keys, cells_of
 from kinrec.evaluation.validation.categories import Categories
 
 
@@ -21,8 +21,7 @@ class Pairs(NamedTuple):
     @classmethod
     def of(cls, lists: SparseRows, categories: Categories) -> "Pairs":
         """The entries with a score above 0 and categories on both sides."""
-        lengths, neighbours, scores = lists.packed()
-        items = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+        items, neighbours, scores = lists.cells()
         counts = (scores > 0) & categories.judged[items] & categories.judged[neighbours]
         return cls(items[counts], neighbours[counts], scores[counts])
 
@@ -65,5 +64,5 @@ def _local_accuracy(pairs: Pairs, categories: Categories, wanted: float) -> tupl
     ones, others = (side[pairs.scores >= cut] for side in (pairs.items, pairs.neighbours))
     keys = np.sort(cell_keys(np.minimum(ones, others), np.maximum(ones, others)))
     keys = keys[np.append(True, keys[1:] != keys[:-1])]
-    accuracy = categories.agreement((keys >> 32).astype(np.uint32), keys.astype(np.uint32))
+    accuracy = categories.agreement(*cells_of(keys))
     return accuracy, int(np.count_nonzero(appears_at >= cut)) / categories.item_count
